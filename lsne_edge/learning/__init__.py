@@ -1,0 +1,1 @@
+"""Learning from embeddings alone, in NumPy: mixtures, the frozen base, its expansion, novelty."""

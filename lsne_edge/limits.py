@@ -1,0 +1,9 @@
+"""The stated limits. Input past one is refused before any work is spent on it."""
+
+MAX_PIXELS = 120_000_000
+MAX_TEACH_FRAMES = 1_000
+MAX_LABEL_CHARS = 100
+MAX_BASE_CLASSES = 5_000
+MAX_TAUGHT_CLASSES = 1_000
+MAX_UPLOAD_BYTES = 128 * 2**20
+MAX_UNPACKED_BYTES = 512 * 2**20

@@ -1,0 +1,1 @@
+"""Frames to embeddings: the extractor, its providers, and finding objects by patch tokens."""

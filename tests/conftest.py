@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real photos in ../shared/data, which are not part of the project")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def own_memory(tmp_path, monkeypatch):
+    """No test touches the memory of whoever runs it."""
+    monkeypatch.setenv("LSNE_MEMORY", str(tmp_path / "default-memory.npz"))

@@ -1,0 +1,1 @@
+"""The desktop side: model export, data sets, baselines, experiments and reports."""
