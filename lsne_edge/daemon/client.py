@@ -1,0 +1,173 @@
+"""The running daemon of a memory, with the methods of a `Recognizer`."""
+
+from __future__ import annotations
+
+import base64
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lsne_edge import errors
+from lsne_edge.daemon.address import short_name, socket_path
+from lsne_edge.results import Box, ClassInfo, Detection, OnClash, Prediction, Report
+
+if TYPE_CHECKING:
+    import httpx
+
+    from lsne_edge.sources.recording import Guidance
+
+GUIDANCE_PERIOD_S = 0.1
+
+
+def connect(memory: Path) -> Client | None:
+    """The daemon that serves `memory`, or None when none runs."""
+    path = socket_path(memory)
+    try:
+        if not path.is_socket():
+            return None
+        if path.stat().st_uid not in (0, os.getuid(), path.parent.stat().st_uid):
+            raise errors.LsneError(f"{path} belongs to another user. Choose a memory in your own folder.")
+        with short_name(path) as name, socket.socket(socket.AF_UNIX) as probe:
+            probe.connect(name)
+    except (ConnectionRefusedError, FileNotFoundError):
+        return None
+    except PermissionError:
+        raise errors.LsneError(
+            f"You may not use {memory}. If it is the service's, join its group with "
+            "`sudo usermod -aG lsne-edge $USER` and log in again; or choose your own with --memory."
+        ) from None
+    return Client(memory)
+
+
+class Client:
+    """Errors arrive as the `LsneError` that the daemon met."""
+
+    def __init__(self, memory: Path) -> None:
+        self.path = memory
+
+    def status(self) -> dict[str, Any]:
+        return self._ask("GET", "status").json()
+
+    def has_camera(self) -> bool:
+        return self.status()["camera"] != "none"
+
+    def link(self) -> str:
+        """The teaching page's address, with the token."""
+        return self._ask("GET", "link").json()
+
+    def classes(self) -> list[ClassInfo]:
+        return [ClassInfo(**entry) for entry in self._ask("GET", "classes").json()]
+
+    def forget(self, label: str) -> None:
+        self._ask("DELETE", "classes", params={"label": label})
+
+    def rename(self, old: str, new: str) -> None:
+        self._ask("POST", "rename", json={"old": old, "new": new})
+
+    def undo(self) -> str:
+        return self._ask("POST", "undo").json()["undone"]
+
+    def predict(self, frame: Any, *, rgb: bool = False) -> Prediction:
+        answer = self._ask("POST", "predict", content=_encode(frame, rgb)).json()
+        objects = [Detection(o["label"], o["score"], tuple(o["box"])) for o in answer["objects"]]
+        return Prediction(answer["label"], answer["score"], answer["nearest"], objects)
+
+    def correct(self, label: str, frame: Any, *, box: Box | None = None, rgb: bool = False) -> None:
+        self._ask("POST", "correct", params={"label": label, "box": box or ()}, content=_encode(frame, rgb))
+
+    def teach(
+        self,
+        label: str,
+        frames: Iterable[Any],
+        *,
+        scene: Iterable[Any] = (),
+        parent: str | None = None,
+        rgb: bool = False,
+    ) -> Report:
+        files = [
+            (field, (f"{field} {number}", _encode(frame, rgb)))
+            for field, group in (("frames", frames), ("scene", scene))
+            for number, frame in enumerate(group, 1)
+        ]
+        form = {"label": label} | ({} if parent is None else {"parent": parent})
+        return _report(self._ask("POST", "teach", data=form, files=files).json())
+
+    def capture(
+        self,
+        label: str,
+        *,
+        count: int = 8,
+        parent: str | None = None,
+        guide: Callable[[Guidance], None] = lambda guidance: None,
+    ) -> Report:
+        """Teach from the daemon's camera. Interrupting the call abandons the lesson."""
+        from lsne_edge.sources.recording import Guidance
+
+        done = threading.Event()
+
+        def relay_guidance() -> None:
+            while not done.wait(GUIDANCE_PERIOD_S):
+                try:
+                    lesson = self.status()["teaching"]
+                except errors.LsneError:
+                    return  # the capture request reports it
+                if lesson and lesson["phase"] != "learning":
+                    guide(Guidance(lesson["phase"], lesson["message"], lesson["progress"]))
+
+        relay = threading.Thread(target=relay_guidance, daemon=True)
+        relay.start()
+        try:
+            answer = self._ask("POST", "capture", json={"label": label, "frames": count, "parent": parent})
+        finally:
+            done.set()
+            relay.join()
+        return _report(answer.json())
+
+    def export_classes(self, path: str | os.PathLike[str], labels: Sequence[str] = ()) -> list[str]:
+        Path(path).write_bytes(self._ask("GET", "export/classes", params={"label": list(labels)}).content)
+        return list(labels) or [entry.label for entry in self.classes() if entry.kind == "taught"]
+
+    def import_classes(self, path: str | os.PathLike[str], *, on_clash: OnClash = "refuse") -> list[str]:
+        answer = self._ask("POST", "import", params={"on_clash": on_clash}, content=Path(path).read_bytes())
+        return answer.json()["imported"]
+
+    def _ask(self, method: str, route: str, **request: Any) -> httpx.Response:
+        import httpx
+
+        try:
+            with short_name(socket_path(self.path)) as name:
+                transport = httpx.HTTPTransport(uds=name, verify=False)  # no TLS: skip loading certificates
+                with httpx.Client(transport=transport, timeout=None) as http:
+                    response = http.request(method, f"http://daemon/v1/{route}", **request)
+        except (httpx.TransportError, OSError) as error:
+            raise errors.LsneError(f"The daemon of {self.path} stopped answering ({error}).") from error
+        if response.is_success:
+            return response
+        if response.headers.get("content-type") != "application/json":
+            raise errors.LsneError(f"The daemon answered: {response.text}. See its log.")
+        failure = response.json()
+        raise getattr(errors, failure["error"], errors.LsneError)(failure["detail"])
+
+
+def _encode(frame: Any, rgb: bool) -> bytes:
+    """The frame as a file's bytes, without loss."""
+    if isinstance(frame, bytes):
+        return frame
+    if isinstance(frame, str | os.PathLike):
+        return Path(frame).read_bytes()
+    import cv2
+
+    from lsne_edge.sources.images import load_image
+
+    image, _ = load_image(getattr(frame, "image", frame), rgb=rgb)
+    return cv2.imencode(".bmp", image)[1].tobytes()
+
+
+def _report(answer: dict[str, Any]) -> Report:
+    from lsne_edge.sources.images import load_image
+
+    cutouts = [load_image(base64.b64decode(jpeg))[0] for jpeg in answer.pop("cutouts")]
+    return Report(**answer, cutouts=cutouts)
