@@ -1,0 +1,55 @@
+"""Cards: what identifies a feature extractor, and how pictures are prepared for it."""
+
+import json
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from lsne_edge.errors import InputError
+
+DEFAULT_MODEL = "dinov2-small"
+SHIPPED = Path(str(files("lsne_models")))
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Card:
+    """Enough to reopen an extractor. `Card(**asdict(card))` survives JSON."""
+
+    name: str
+    identity: str  # the same on every machine and precision; differs when embeddings would
+    dim: int
+    patch: int  # side of a patch token in pixels; 0 for a network that sees whole frames only
+    sha256: str  # of the weights file
+    repository: str = ""  # where a shipped extractor's weights are published
+    revision: str = ""
+    file: str = ""  # where a user's own extractor is kept
+    width: int = 224
+    height: int = 224
+    crop: float | None = None  # share of the short side kept about the centre; None: the whole view
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    std: tuple[float, ...] = IMAGENET_STD
+    bgr: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "mean", tuple(self.mean))
+        object.__setattr__(self, "std", tuple(self.std))
+
+
+def shipped_cards() -> dict[str, Card]:
+    cards = (Card(**json.loads(path.read_bytes())) for path in sorted(SHIPPED.glob("*.card.json")))
+    return {card.name: card for card in cards}
+
+
+def find_card(model: str | Path | None = None) -> Card:
+    """The card of a shipped extractor, by name, or of the user's own ONNX file."""
+    shipped = shipped_cards()
+    name = str(model or DEFAULT_MODEL)
+    if name in shipped:
+        return shipped[name]
+    if not Path(name).expanduser().is_file():
+        raise InputError(f"There is no model {name!r}. Choose {', '.join(shipped)}, or an ONNX file.")
+    from lsne_edge.vision.adopt import keep_extractor
+
+    return keep_extractor(Path(name).expanduser())
