@@ -1,0 +1,203 @@
+"""Photos as people really save them, turned into upright BGR arrays."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, ImageOps
+from PIL import Image as Pillow
+
+from lsne_edge.arrays import Image
+from lsne_edge.errors import InputError, LimitError
+from lsne_edge.limits import MAX_PIXELS
+from lsne_edge.sources.source import Frame, Source
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .bmp .gif .ppm .pgm .heic .heif .hif .webp .tif .tiff".split()  # noqa: SIM905
+)
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "HEIF", "WEBP", "TIFF")  # others may start programs
+_KINDS = "JPEG, PNG, HEIC, WebP, TIFF, BMP, GIF or PPM"
+_JUNK_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_UNREAD_SUFFIXES = frozenset(".avif .jxl .dng .cr2 .cr3 .nef .arw .mp4 .mov .mkv .avi .webm".split())  # noqa: SIM905
+
+
+def load_image(
+    item: str | os.PathLike[str] | Image | bytes, *, rgb: bool = False, at_least: int | None = None
+) -> tuple[Image, tuple[int, int]]:
+    """An upright BGR image, and the upright (width, height) of the original.
+
+    `rgb` gives the channel order of an array. A large JPEG is decoded at a half, a quarter or an
+    eighth of its size, which is several times faster, while its short side stays `at_least`.
+    """
+    if isinstance(item, np.ndarray):
+        image = _from_array(item, rgb)
+        return image, (image.shape[1], image.shape[0])
+    if isinstance(item, bytes | bytearray):
+        return _decode(io.BytesIO(item), "the image", at_least)
+    if isinstance(item, str | os.PathLike):
+        return _decode(Path(item).expanduser(), os.fspath(item), at_least)
+    raise InputError(f"A frame is an image path or a uint8 array, not a {type(item).__name__}.")
+
+
+def list_images(folder: str | os.PathLike[str]) -> list[Path]:
+    """The images in a folder and its subfolders, in name order, without what file managers leave behind."""
+    images: list[Path] = []
+    unread: list[Path] = []
+    pending, visited = [Path(folder)], set()
+    while pending:
+        current = pending.pop()
+        if current.resolve() in visited:  # a link back up the tree
+            continue
+        visited.add(current.resolve())
+        for entry in _entries(current):
+            if entry.is_dir():
+                pending.append(entry)
+            elif entry.suffix.lower() in SUFFIXES:
+                images.append(entry)
+            elif entry.suffix.lower() in _UNREAD_SUFFIXES:
+                unread.append(entry)
+    for path in sorted(unread):
+        log.warning("Skipped %s: in a folder, only %s images are read.", path, _KINDS)
+    return sorted(images)
+
+
+def class_folders(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
+    """The images under each subfolder, by the subfolder's name."""
+    classes = {}
+    for entry in _entries(Path(folder).expanduser()):
+        if not entry.is_dir():
+            if entry.suffix.lower() in SUFFIXES:
+                log.warning("Skipped %s: it is in no class folder.", entry)
+        elif images := list_images(entry):
+            classes[entry.name] = images
+        else:
+            log.warning("Skipped %s: it holds no images.", entry)
+    if not classes:
+        raise InputError(f"{folder} needs one subfolder of images per class, such as mug/ and ball/.")
+    return classes
+
+
+def read_photos(paths: list[Path], at_least: int | None = None) -> Iterator[Frame]:
+    """A frame for each photo that can be read; the others are named in a warning."""
+    for path in paths:
+        try:
+            yield _photo(path, at_least)
+        except InputError as error:
+            log.warning("%s Skipped it.", error)
+
+
+class Photos(Source):
+    """One photo, or all those of a folder."""
+
+    def __init__(self, path: Path, at_least: int | None) -> None:
+        self.name = str(path)
+        self.paths = list_images(path) if path.is_dir() else [path]
+        self.length = len(self.paths)
+        self._at_least = at_least
+        if not self.paths:
+            raise InputError(f"{path} holds no {_KINDS} images.")
+
+    def __iter__(self) -> Iterator[Frame]:
+        if len(self.paths) == 1:
+            yield _photo(self.paths[0], self._at_least)
+            return
+        frame = None
+        for frame in read_photos(self.paths, self._at_least):
+            yield frame
+        if frame is None:
+            raise InputError(f"None of the images in {self.name} can be read.")
+
+
+def check_pixels(width: int, height: int, name: str) -> None:
+    if width * height > MAX_PIXELS:
+        raise LimitError(f"Cannot use {name}: {width} × {height} is over {MAX_PIXELS // 10**6} megapixels.")
+
+
+def _photo(path: Path, at_least: int | None) -> Frame:
+    return Frame(*load_image(path, at_least=at_least), str(path), 0, time.time())
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith(_JUNK_PREFIXES))
+    except OSError as error:
+        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+
+
+def _from_array(array: Image, rgb: bool) -> Image:
+    if array.dtype != np.uint8:
+        raise InputError(f"A frame must be uint8 with values from 0 to 255, not {array.dtype}.")
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.ndim not in (2, 3) or channels not in (1, 3, 4) or not array.size:
+        raise InputError(f"A frame must be height × width, with 1, 3 or 4 channels last, not {array.shape}.")
+    check_pixels(array.shape[1], array.shape[0], "the frame")
+    array = np.ascontiguousarray(array)
+    if channels == 1:
+        return cv2.cvtColor(array, cv2.COLOR_GRAY2BGR)
+    if channels == 4:  # from a camera the fourth channel is padding, often all zero
+        return cv2.cvtColor(array, cv2.COLOR_RGBA2BGR if rgb else cv2.COLOR_BGRA2BGR)
+    return cv2.cvtColor(array, cv2.COLOR_RGB2BGR) if rgb else array
+
+
+@cache
+def _set_up_pillow() -> None:
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)  # MAX_PIXELS decides
+
+
+def _decode(file: Path | io.BytesIO, name: str, at_least: int | None) -> tuple[Image, tuple[int, int]]:
+    _set_up_pillow()
+    try:
+        with Pillow.open(file, formats=_FORMATS) as picture:
+            width, height = picture.size
+            check_pixels(width, height, name)
+            if at_least:
+                picture.draft(None, (at_least, at_least))
+            turned = picture.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+            reduced = picture.size != (width, height)
+            ImageOps.exif_transpose(picture, in_place=True)
+            image = cv2.cvtColor(np.asarray(_plain_rgb(picture)), cv2.COLOR_RGB2BGR)
+    except InputError:
+        raise
+    except Pillow.DecompressionBombError as error:
+        raise LimitError(f"Cannot use {name}: it is over {MAX_PIXELS // 10**6} megapixels.") from error
+    except Pillow.UnidentifiedImageError as error:
+        raise InputError(f"Cannot read {name}: it is not a {_KINDS} image.") from error
+    except Exception as error:  # decoders report damage with almost any built-in exception
+        cause = getattr(error, "strerror", None) or f"it is damaged ({str(error).strip()})"
+        raise InputError(f"Cannot read {name}: {cause}.") from error
+    if reduced:
+        return image, (height, width) if turned else (width, height)
+    return image, (image.shape[1], image.shape[0])
+
+
+def _plain_rgb(picture: Pillow.Image) -> Pillow.Image:
+    """Eight bits of red, green and blue, as an image viewer would show them on white."""
+    if picture.mode.startswith(("I", "F")):
+        values = np.nan_to_num(np.asarray(picture, np.float32))
+        # Machine-vision cameras keep 10 or 12 bits in 16, and floating-point files end at 1.
+        white = next((top for top in (1, 255, 1023, 4095, 65535) if values.max() <= top), values.max())
+        picture = Pillow.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    elif picture.mode == "CMYK" and picture.info.get("icc_profile"):
+        from PIL import ImageCms
+
+        inks, screen = io.BytesIO(picture.info["icc_profile"]), ImageCms.createProfile("sRGB")
+        if ImageCms.ImageCmsProfile(inks).profile.xcolor_space == "CMYK":
+            inks.seek(0)
+            picture = ImageCms.profileToProfile(picture, inks, screen, outputMode="RGB") or picture
+    elif picture.has_transparency_data:
+        picture = Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
