@@ -1,0 +1,3 @@
+from lsne_bench.cli import main
+
+main()

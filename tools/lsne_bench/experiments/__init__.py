@@ -1,0 +1,26 @@
+"""The table of experiments. Each is a module here with `run(job) -> Result`, imported only when run."""
+
+from typing import NamedTuple
+
+
+class Experiment(NamedTuple):
+    module: str
+    summary: str
+
+
+EXPERIMENTS = {
+    "scenario-1": Experiment("scenarios", "Gen-LSNE, Figures 2 and 6: generic novel classes"),
+    "scenario-2": Experiment("scenarios", "Gen-LSNE, Figures 3 and 7: novel classes like each other"),
+    "scenario-3": Experiment("scenarios", "Gen-LSNE, Figures 4 and 8: novel classes like base classes"),
+    "deeper": Experiment("deeper", "Gen-LSNE, Figure 5: five new shared features (+5Inner)"),
+    "gmm-memory": Experiment("gmm_memory", "Gen-LSNE, Table 1: training on GMM samples against full data"),
+    "width": Experiment("width", "Dutt, Figure 2: network width against the number of classes"),
+    "training-size": Experiment("training_size", "Dutt, Figure 3: network width against training set size"),
+    "coarse-to-fine": Experiment("coarse_to_fine", "Dutt, 2.2: a fine model started from a coarse one"),
+    "groceries": Experiment("groceries", "The product's learner on look-alike groceries"),
+    "field": Experiment("field", "The product's learner against its peers, on identical embeddings"),
+    "growth": Experiment("growth", "The product's learner as classes accumulate"),
+    "scenes": Experiment("scenes", "Finding taught objects in new scenes, and refusing strangers"),
+    "speed": Experiment("speed", "Time per frame, against the alternatives"),
+    "daemon": Experiment("daemon", "The daemon's latency, rate and memory"),
+}

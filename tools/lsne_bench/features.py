@@ -1,0 +1,54 @@
+"""Embeddings from the product's own extractor, each computed once and kept in the cache folder."""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from lsne_bench.datasets import Photo, read
+from lsne_bench.sweep import progress
+from lsne_edge.arrays import Floats, Image
+from lsne_edge.paths import cache_folder
+from lsne_edge.vision.cards import find_card
+from lsne_edge.vision.extractor import Extractor
+
+Views = Callable[[Image, np.random.Generator], Sequence[Image]]
+
+
+class Backbone:
+    def __init__(self, model: str | None = None) -> None:
+        self.extractor = Extractor(find_card(model))
+        self.name = f"{self.extractor.card.name} ({self.extractor.precision})"
+
+    def embed(self, photos: Sequence[Photo]) -> Floats:
+        """(photos, dim)"""
+        return self.embed_views(photos, "whole", lambda image, _: [image])[:, 0]
+
+    def embed_views(self, photos: Sequence[Photo], kind: str, views: Views) -> Floats:
+        """(photos, views, dim). `kind` names what `views` does; its generator is seeded by the photo."""
+        card = self.extractor.card
+        network = hashlib.sha256(f"{card.identity} {self.extractor.precision}".encode()).hexdigest()
+        path = cache_folder() / "features" / f"{network[:16]}.sqlite"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as cache:
+            cache.execute("PRAGMA synchronous = OFF")
+            cache.execute("CREATE TABLE IF NOT EXISTS features (photo, kind, x, PRIMARY KEY (photo, kind))")
+            select = "SELECT x FROM features WHERE photo = ? AND kind = ?"
+            keys = [(fingerprint(photo), kind) for photo in photos]
+            todo = {
+                k: p for k, p in zip(keys, photos, strict=True) if not cache.execute(select, k).fetchone()
+            }
+            for key, photo in progress(todo.items(), f"Embedding {len(todo)} photos", len(todo)):
+                rng = np.random.default_rng(list(key[0]))
+                x = np.array([self.extractor.embed(view) for view in views(read(photo), rng)], np.float32)
+                cache.execute("INSERT OR IGNORE INTO features VALUES (?, ?, ?)", (*key, x.tobytes()))
+            rows = [np.frombuffer(cache.execute(select, key).fetchone()[0], np.float32) for key in keys]
+        return np.stack(rows).reshape(len(photos), -1, card.dim)
+
+
+def fingerprint(photo: Photo) -> bytes:
+    content = photo.read_bytes() if isinstance(photo, Path) else str(photo.shape).encode() + photo.tobytes()
+    return hashlib.sha256(content).digest()[:16]
