@@ -1,0 +1,136 @@
+"""The frozen base network, and the GMMs that stand in for its training data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lsne_edge.arrays import Floats, Ints
+from lsne_edge.learning.gmm import Mixture, components_within, fit_mixture
+from lsne_edge.learning.hidden import train_layers
+from lsne_edge.learning.sgd import unit
+
+KINDS = ("whitened", "hidden", "adopted")
+CLASS_BYTES = 15_000  # a base class's mixture and row, leaving room for its label within 16 KB
+SCALE = 16.0
+SHRINK = 0.3
+KEPT_SAMPLES = 1_000
+
+
+def standardise(x: Floats) -> Floats:
+    """What the first layer reads: each embedding scaled to a root mean square of 1."""
+    x = np.asarray(x, np.float32)
+    return unit(x) * x.shape[-1] ** 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Base:
+    """With z = standardise(x) @ matrix + offset, the three kinds are:
+
+    whitened  features = unit(z)   logits = features @ weight.T + bias
+    hidden    features = relu(z)   logits = features @ weight.T + bias
+    adopted   features = unit(z)   logits = x @ weight.T + bias, the adopted network's own last layer
+    """
+
+    kind: str
+    labels: tuple[str, ...]
+    mixtures: tuple[Mixture, ...]
+    matrix: Floats  # (d, h)
+    offset: Floats  # (h,)
+    weight: Floats  # (K, h)
+    bias: Floats  # (K,)
+    spread: Floats  # (h,) how far z strays within a class, as a standard deviation
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS or self.matrix.ndim != 2 or not self.labels:
+            raise ValueError("a base needs a known kind, a first layer and at least one class")
+        (dim, width), count = self.matrix.shape, len(self.labels)
+        arrays = (self.offset, self.spread, self.weight, self.bias)
+        rows = (count, dim if self.kind == "adopted" else width)
+        if [array.shape for array in arrays] != [(width,), (width,), rows, (count,)]:
+            raise ValueError("the base's layers do not match in shape")
+        if [mixture.means.shape[1] for mixture in self.mixtures] != [dim] * count:
+            raise ValueError(f"the base needs one mixture of {dim} features for each class")
+        if not all(np.isfinite(array).all() for array in (self.matrix, *arrays)):
+            raise ValueError("the base holds a value that is not finite")
+
+    @property
+    def dim(self) -> int:
+        return len(self.matrix)
+
+    def project(self, x: Floats) -> Floats:
+        """z, the first layer before its nonlinearity."""
+        return standardise(x) @ self.matrix + self.offset
+
+    def activate(self, z: Floats) -> Floats:
+        return np.maximum(z, 0) if self.kind == "hidden" else unit(z)
+
+    def features(self, x: Floats) -> Floats:
+        """The frozen first layer's output, (n, h): what taught rows read."""
+        return self.activate(self.project(x))
+
+    def logits(self, x: Floats, features: Floats | None = None) -> Floats:
+        """(n, K). Passing x's `features` saves computing them again."""
+        if self.kind == "adopted":
+            features = np.asarray(x, np.float32)
+        elif features is None:
+            features = self.features(x)
+        return features @ self.weight.T + self.bias
+
+
+def fit_base(classes: Iterable[tuple[str, Floats]], *, hidden: int = 0, components: int = 0) -> Base:
+    """Train a base on (label, embeddings) pairs, read one class at a time.
+
+    `hidden` is the width of the paper's ReLU layer, which takes the place of whitening.
+    `components` overrides the size of each mixture, by default as many as fit in 16 KB a class.
+    """
+    labels, mixtures, kept, means = [], [], [], []
+    scatter, freedom = 0.0, 0
+    for label, x in classes:
+        dim = x.shape[1]
+        labels.append(label)
+        mixtures.append(
+            fit_mixture(x, components or components_within(CLASS_BYTES - 4 * (hidden or dim), dim))
+        )
+        inputs = standardise(x)
+        means.append(inputs.mean(axis=0))
+        scatter += (inputs - means[-1]).T @ (inputs - means[-1])
+        freedom += len(x) - 1
+        if hidden:
+            kept.append(inputs[np.random.default_rng(0).permutation(len(x))[:KEPT_SAMPLES]])
+    if not labels:
+        raise ValueError("a base needs at least one class")
+    within = np.asarray(scatter, np.float64) / max(freedom, 1)
+    if hidden:
+        matrix, offset, weight, bias = train_layers(kept, hidden)
+    else:
+        matrix, offset = whiten(within, np.array(means))
+        weight, bias = SCALE * unit(np.array(means) @ matrix + offset), np.zeros(len(labels), np.float32)
+    spread = np.sqrt(np.abs(((within @ matrix) * matrix).sum(axis=0))).astype(np.float32)
+    kind = "hidden" if hidden else "whitened"
+    return Base(kind, tuple(labels), tuple(mixtures), matrix, offset, weight, bias, spread)
+
+
+def whiten(within: Floats, means: Floats) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(within)
+    values = (1 - SHRINK) * np.maximum(values, 0) + SHRINK * max(values.mean(), 1e-3)
+    matrix = (vectors / np.sqrt(values)).astype(np.float32)
+    return matrix, -(means.sum(axis=0) / (len(means) + 1)) @ matrix
+
+
+def adopt_base(labels: Sequence[str], weight: Floats, bias: Floats, x: Floats, y: Ints | None = None) -> Base:
+    """Freeze a trained last layer as the base, with mixtures from sample features x and classes y."""
+    weight, bias, x = (np.asarray(array, np.float32) for array in (weight, bias, x))
+    y = (x @ weight.T + bias).argmax(axis=1) if y is None else y
+    seen = fit_base((str(k), x[y == k]) for k in np.unique(y))
+    known = dict(zip(seen.labels, seen.mixtures, strict=True))
+    rows = weight - weight.mean(axis=0)
+    gain = np.mean(((x - x.mean(axis=0)) * unit(rows)[y]).sum(axis=1))
+    guessed = x.mean(axis=0) + gain * unit(rows)
+    mixtures = tuple(
+        known.get(str(k)) or Mixture(np.ones(1), guessed[k, None], x.var(axis=0)[None])
+        for k in range(len(labels))
+    )
+    return Base("adopted", tuple(labels), mixtures, seen.matrix, seen.offset, weight, bias, seen.spread)
