@@ -142,11 +142,11 @@ def _from_array(array: Image, rgb: bool) -> Image:
     if array.ndim not in (2, 3) or channels not in (1, 3, 4) or not array.size:
         raise InputError(f"A frame must be height × width, with 1, 3 or 4 channels last, not {array.shape}.")
     check_pixels(array.shape[1], array.shape[0], "the frame")
-    array = np.ascontiguousarray(array)
     if channels == 1:
-        return cv2.cvtColor(array, cv2.COLOR_GRAY2BGR)
-    if channels == 4:  # from a camera the fourth channel is padding, often all zero
-        return cv2.cvtColor(array, cv2.COLOR_RGBA2BGR if rgb else cv2.COLOR_BGRA2BGR)
+        return cv2.cvtColor(np.ascontiguousarray(array), cv2.COLOR_GRAY2BGR)
+    if channels == 4 and array[..., 3].any():  # all zero is a camera's padding, not transparency
+        array = np.array(_plain_rgb(Pillow.fromarray(array)))
+    array = np.ascontiguousarray(array[..., :3])
     return cv2.cvtColor(array, cv2.COLOR_RGB2BGR) if rgb else array
 
 

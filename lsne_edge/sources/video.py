@@ -22,8 +22,10 @@ FIRST_FRAME_TIMEOUT_S = 10.0
 STALL_TIMEOUT_S = 3.0
 _USUAL_FPS = 30.0
 
-# FFmpeg's own messages quote stream URLs with their passwords. OpenCV reads this at its first capture.
+# FFmpeg's and OpenCV's own messages quote stream URLs with their passwords, and ours say more.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+if "OPENCV_LOG_LEVEL" not in os.environ:
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # the function moved after 4.8
 
 
 def open_clip(path: Path) -> Clip:
