@@ -1,0 +1,177 @@
+"""What a memory holds: statistics of embeddings and of patch tokens, and never a pixel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from lsne_edge.errors import LimitError
+from lsne_edge.labels import clean_label, label_key
+from lsne_edge.learning.base import Base
+from lsne_edge.learning.centres import Centres
+from lsne_edge.learning.expansion import LESSON_BYTES, Expansion, Lesson
+from lsne_edge.learning.gmm import Mixture, components_within, merge
+from lsne_edge.limits import MAX_BASE_CLASSES, MAX_TAUGHT_CLASSES
+from lsne_edge.vision.cards import Card
+
+PARTS = 48
+SURROUNDINGS = 48
+MISTAKE_BYTES = 12_200
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """One way of seeing a class: as whole frames, or cut out of them."""
+
+    mixture: Mixture
+    shots: int  # distinct frames, not counting augmented copies
+
+    def __post_init__(self) -> None:
+        if not 0 < self.shots < 2**40:
+            raise ValueError("views need at least one shot")
+
+    def merged(self, other: Views) -> Views:
+        size = components_within(LESSON_BYTES, self.mixture.means.shape[1])
+        return Views(merge(self.mixture, other.mixture, size), self.shots + other.shots)
+
+
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """A taught class, or what has been added to the base class of the same label."""
+
+    label: str
+    frames: int
+    parent: str | None = None
+    whole: Views | None = None
+    masked: Views | None = None
+    parts: Centres | None = None  # patch tokens of the object, by which it is found
+    surroundings: Centres | None = None  # patch tokens of the places where it was taught
+    mistakes: Mixture | None = None  # views that the user said were not this class
+
+    def __post_init__(self) -> None:
+        if not (self.whole or self.masked or self.mistakes) or (self.masked is None) != (self.parts is None):
+            raise ValueError(f"the class {self.label!r} is incomplete")
+
+    def merged(self, other: Taught) -> Taught:
+        """Both sets of views as one class, no larger than either may be."""
+        mistakes = self.mistakes or other.mistakes
+        if self.mistakes and other.mistakes:
+            size = components_within(MISTAKE_BYTES, self.mistakes.means.shape[1])
+            mistakes = merge(self.mistakes, other.mistakes, size)
+        return replace(
+            self,
+            frames=self.frames + other.frames,
+            parent=self.parent or other.parent,
+            whole=_views(self.whole, other.whole),
+            masked=_views(self.masked, other.masked),
+            parts=_centres(self.parts, other.parts, PARTS),
+            surroundings=_centres(self.surroundings, other.surroundings, SURROUNDINGS),
+            mistakes=mistakes,
+        )
+
+
+class Row(NamedTuple):
+    """One output of the expanded head."""
+
+    label: str
+    view: Literal["whole", "masked"]
+    mixture: Mixture
+    shots: int
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    """Taught classes on their way to another robot."""
+
+    card: Card
+    taught: tuple[Taught, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_labels([one.label for one in self.taught], MAX_TAUGHT_CLASSES, "taught")
+        for one in self.taught:
+            mixtures = [views.mixture for views in (one.whole, one.masked) if views] + [one.mistakes]
+            if any(mixture and mixture.means.shape[1] != self.card.dim for mixture in mixtures):
+                raise ValueError(f"the class {one.label!r} does not fit the extractor")
+
+
+@dataclass(frozen=True, eq=False)
+class Memory(Pack):
+    """`taught` is sorted by label, so that the order of teaching leaves no trace."""
+
+    base: Base | None = None  # None: the extractor's world prior stands in
+    inner: int = 0  # new shared features (deeper expansion)
+    expansion: Expansion | None = None
+    footing: str = ""  # the world prior that `expansion` was trained against
+    change: str = ""  # the last change, as `undo` names it
+    revision: str = ""
+    previous: str = ""  # the revision before that change
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_labels(list(self.base_labels), MAX_BASE_CLASSES, "base")
+        if self.base and self.base.dim != self.card.dim:
+            raise ValueError("the base does not fit the extractor")
+        if self.expansion and len(self.expansion.bias) != len(self.taught_rows):
+            raise ValueError("the head does not have a row for each class")
+        if any(one.frames < 1 and one.label not in self.base_labels for one in self.taught):
+            raise ValueError("a taught class has no frames")
+        if not set(self.parents.values()) <= set(self.labels):
+            raise ValueError("a class has a parent that is not there")
+        for label in self.parents:
+            self.lineage(label)
+
+    @property
+    def base_labels(self) -> tuple[str, ...]:
+        return self.base.labels if self.base else ()
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys([*self.base_labels, *self.by_label]))
+
+    @cached_property
+    def by_label(self) -> dict[str, Taught]:
+        return {one.label: one for one in self.taught}
+
+    @cached_property
+    def parents(self) -> dict[str, str]:
+        return {one.label: one.parent for one in self.taught if one.parent}
+
+    @cached_property
+    def taught_rows(self) -> list[Row]:
+        rows = []
+        for one in self.taught:
+            if one.whole:
+                rows.append(Row(one.label, "whole", one.whole.mixture, one.whole.shots))
+            if one.masked:
+                rows.append(Row(one.label, "masked", one.masked.mixture, one.masked.shots))
+        return rows
+
+    def lineage(self, label: str) -> list[str]:
+        """The label, its parent, that one's parent, and so on."""
+        line = [label]
+        while parent := self.parents.get(line[-1]):
+            if parent in line:
+                raise ValueError(f"{parent!r} would be a kind of itself")
+            line.append(parent)
+        return line
+
+    def lessons(self) -> list[Lesson]:
+        return [
+            Lesson(row.label, row.mixture, row.shots, self.parents.get(row.label)) for row in self.taught_rows
+        ]
+
+
+def _views(a: Views | None, b: Views | None) -> Views | None:
+    return a.merged(b) if a and b else a or b
+
+
+def _centres(a: Centres | None, b: Centres | None, size: int) -> Centres | None:
+    return a.merged(b, size) if a and b else a or b
+
+
+def _check_labels(labels: list[str], limit: int, kind: str) -> None:
+    if len(labels) > limit:
+        raise LimitError(f"A memory holds at most {limit:,} {kind} classes, and this makes {len(labels):,}.")
+    if labels != [clean_label(label) for label in labels] or len(set(map(label_key, labels))) < len(labels):
+        raise ValueError(f"the {kind} labels are repeated or untidy")
