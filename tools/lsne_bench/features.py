@@ -21,7 +21,12 @@ Views = Callable[[Image, np.random.Generator], Sequence[Image]]
 class Backbone:
     def __init__(self, model: str | None = None) -> None:
         self.extractor = Extractor(find_card(model))
-        self.name = f"{self.extractor.card.name} ({self.extractor.precision})"
+        card, precision = self.extractor.card, self.extractor.precision
+        self.name, self.identity = f"{card.name} ({precision})", f"{card.identity} {precision}"
+        self.dim = card.dim
+
+    def run(self, images: Sequence[Image]) -> Floats:
+        return np.array([self.extractor.embed(image) for image in images], np.float32)
 
     def embed(self, photos: Sequence[Photo]) -> Floats:
         """(photos, dim)"""
@@ -29,8 +34,7 @@ class Backbone:
 
     def embed_views(self, photos: Sequence[Photo], kind: str, views: Views) -> Floats:
         """(photos, views, dim). `kind` names what `views` does; its generator is seeded by the photo."""
-        card = self.extractor.card
-        network = hashlib.sha256(f"{card.identity} {self.extractor.precision}".encode()).hexdigest()
+        network = hashlib.sha256(self.identity.encode()).hexdigest()
         path = cache_folder() / "features" / f"{network[:16]}.sqlite"
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as cache:
@@ -43,10 +47,10 @@ class Backbone:
             }
             for key, photo in progress(todo.items(), f"Embedding {len(todo)} photos", len(todo)):
                 rng = np.random.default_rng(list(key[0]))
-                x = np.array([self.extractor.embed(view) for view in views(read(photo), rng)], np.float32)
+                x = self.run(views(read(photo), rng))
                 cache.execute("INSERT OR IGNORE INTO features VALUES (?, ?, ?)", (*key, x.tobytes()))
             rows = [np.frombuffer(cache.execute(select, key).fetchone()[0], np.float32) for key in keys]
-        return np.stack(rows).reshape(len(photos), -1, card.dim)
+        return np.stack(rows).reshape(len(photos), -1, self.dim)
 
 
 def fingerprint(photo: Photo) -> bytes:

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,12 +23,20 @@ def progress(items: Iterable[Item], what: str, total: int) -> Iterable[Item]:
     return track(items, what, total=total, console=Console(stderr=True), disable=not total)
 
 
-def sweep(job: Job, function: Callable[..., Any], shared: Any, trials: Sequence[Trial]) -> list[Any]:
+def grid(**axes: Iterable[Any]) -> list[Trial]:
+    """Every combination, the last axis changing fastest."""
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def sweep(
+    job: Job, function: Callable[..., Any], shared: Any, trials: Sequence[Trial], *, gpu: bool = False
+) -> list[Any]:
     """`function(shared, **trial)` for each trial, in order.
 
     The function is a module-level one that draws all randomness from its arguments (give each trial a
     seed) and answers with what JSON can hold. A kept answer is reused only for the same trial, data and
-    code: that of the function's own file and of the product's learner.
+    code: that of the function's own file and of the product's learner. With `gpu`, a trial on a cluster
+    that has GPUs takes one.
     """
     sources = [Path(inspect.getfile(function)), *sorted(Path(lsne_edge.learning.__path__[0]).glob("*.py"))]
     context = joblib.hash([function.__name__, shared, [source.read_bytes() for source in sources]])
@@ -37,7 +46,7 @@ def sweep(job: Job, function: Callable[..., Any], shared: Any, trials: Sequence[
     todo = {path: trial for path, trial in zip(paths, trials, strict=True) if not path.exists()}
     answers: Iterator[tuple[Path, Any]]
     if job.ray and todo:
-        answers = _on_ray(job.ray, function, shared, todo)
+        answers = _on_ray(job.ray, function, shared, todo, gpu)
     else:
         answers = ((path, function(shared, **trial)) for path, trial in todo.items())
     for path, answer in progress(answers, f"{job.name}: {len(todo)} trials", len(todo)):
@@ -48,7 +57,7 @@ def sweep(job: Job, function: Callable[..., Any], shared: Any, trials: Sequence[
 
 
 def _on_ray(
-    address: str, function: Callable[..., Any], shared: Any, todo: dict[Path, Trial]
+    address: str, function: Callable[..., Any], shared: Any, todo: dict[Path, Trial], gpu: bool
 ) -> Iterator[tuple[Path, Any]]:
     import ray
 
@@ -57,8 +66,7 @@ def _on_ray(
     except (ConnectionError, ValueError) as error:
         raise InputError(f"No Ray cluster answers at {address}: {error}") from error
     try:
-        trains_networks = "torch" in function.__globals__ and "GPU" in ray.cluster_resources()
-        remote = ray.remote(num_gpus=int(trains_networks))(function)
+        remote = ray.remote(num_gpus=int(gpu and "GPU" in ray.cluster_resources()))(function)
         stored = ray.put(shared)
         running = {remote.remote(stored, **trial): path for path, trial in todo.items()}
         while running:

@@ -1,0 +1,1 @@
+"""The networks, methods and protocols of the two papers."""
