@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import base64
+import logging
 import os
 import socket
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lsne_edge import errors
 from lsne_edge.daemon.address import short_name, socket_path
+from lsne_edge.limits import MAX_UNPACKED_BYTES
 from lsne_edge.results import Box, ClassInfo, Detection, OnClash, Prediction, Report
 
 if TYPE_CHECKING:
     import httpx
 
     from lsne_edge.sources.recording import Guidance
+
+logger = logging.getLogger(__name__)
 
 GUIDANCE_PERIOD_S = 0.1
 
@@ -87,9 +91,12 @@ class Client:
         parent: str | None = None,
         rgb: bool = False,
     ) -> Report:
+        groups = {"frames": list(frames), "scene": list(scene)}
+        size = sum(getattr(frame, "nbytes", 0) for group in groups.values() for frame in group)
+        kind = ".bmp" if size < MAX_UNPACKED_BYTES / 2 else ".jpg"  # without loss, if that fits a request
         files = [
-            (field, (f"{field} {number}", _encode(frame, rgb)))
-            for field, group in (("frames", frames), ("scene", scene))
+            (field, (f"{field} {number}", _encode(frame, rgb, kind)))
+            for field, group in groups.items()
             for number, frame in enumerate(group, 1)
         ]
         form = {"label": label} | ({} if parent is None else {"parent": parent})
@@ -126,12 +133,8 @@ class Client:
             relay.join()
         return _report(answer.json())
 
-    def export_classes(self, path: str | os.PathLike[str], labels: Sequence[str] = ()) -> list[str]:
-        Path(path).write_bytes(self._ask("GET", "export/classes", params={"label": list(labels)}).content)
-        return list(labels) or [entry.label for entry in self.classes() if entry.kind == "taught"]
-
     def import_classes(self, path: str | os.PathLike[str], *, on_clash: OnClash = "refuse") -> list[str]:
-        answer = self._ask("POST", "import", params={"on_clash": on_clash}, content=Path(path).read_bytes())
+        answer = self._ask("POST", "import", params={"on_clash": on_clash}, content=_read(path))
         return answer.json()["imported"]
 
     def _ask(self, method: str, route: str, **request: Any) -> httpx.Response:
@@ -152,22 +155,32 @@ class Client:
         raise getattr(errors, failure["error"], errors.LsneError)(failure["detail"])
 
 
-def _encode(frame: Any, rgb: bool) -> bytes:
-    """The frame as a file's bytes, without loss."""
+def _read(path: str | os.PathLike[str]) -> bytes:
+    try:
+        if Path(path).stat().st_size > MAX_UNPACKED_BYTES:
+            raise errors.LimitError(f"{path} is over {MAX_UNPACKED_BYTES // 2**20} MiB.")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise errors.InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _encode(frame: Any, rgb: bool, kind: str = ".bmp") -> bytes:
     if isinstance(frame, bytes):
         return frame
     if isinstance(frame, str | os.PathLike):
-        return Path(frame).read_bytes()
+        return _read(frame)
     import cv2
 
     from lsne_edge.sources.images import load_image
 
     image, _ = load_image(getattr(frame, "image", frame), rgb=rgb)
-    return cv2.imencode(".bmp", image)[1].tobytes()
+    return cv2.imencode(kind, image)[1].tobytes()
 
 
 def _report(answer: dict[str, Any]) -> Report:
     from lsne_edge.sources.images import load_image
 
+    for problem in answer.pop("skipped"):
+        logger.warning("%s Skipped it.", problem)
     cutouts = [load_image(base64.b64decode(jpeg))[0] for jpeg in answer.pop("cutouts")]
     return Report(**answer, cutouts=cutouts)

@@ -28,6 +28,10 @@ class Notifier:
         except OSError as error:
             logger.warning("Cannot notify systemd: %s", error)
 
+    def starting(self) -> None:
+        """Call often while starting: a first download or TensorRT build outlasts the start timeout."""
+        self.send("EXTEND_TIMEOUT_USEC=30000000")
+
     def alive(self) -> None:
         """Call often while all is well; pings the watchdog three times a period."""
         if self._watchdog_s and time.monotonic() >= self._next_ping:
