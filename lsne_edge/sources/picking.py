@@ -37,6 +37,10 @@ class Shot:
         """Dark, and with no shape in it either."""
         return bool(self.thumbnail.mean() < 32 and np.ptp(self.thumbnail, axis=(0, 1)).max() < 16)
 
+    def is_sharper_than(self, other: Shot) -> bool:
+        """By a margin, or an object's most detailed side would win every time it came round."""
+        return self.sharpness > 1.25 * other.sharpness
+
     def change_from(self, other: Shot) -> float:
         """The share of the picture that differs, beyond a change of exposure or white balance."""
         mine, theirs = self.thumbnail.astype(np.float32) + 8, other.thumbnail.astype(np.float32) + 8
@@ -45,7 +49,7 @@ class Shot:
 
 
 class Picker:
-    """Holds the sharpest shot of each stretch of time; the stretches double as the clip goes on."""
+    """Holds one sharp shot of each stretch of time; the stretches double as the clip goes on."""
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -56,11 +60,11 @@ class Picker:
     def offer(self, shot: Shot) -> None:
         if self.offered == self._stretch * 2 * max(self._count, _FEWEST_CANDIDATES):
             pairs = zip(self._best[::2], self._best[1::2], strict=True)
-            self._best = [max(pair, key=lambda shot: shot.sharpness) for pair in pairs]
+            self._best = [later if later.is_sharper_than(first) else first for first, later in pairs]
             self._stretch *= 2
         if self.offered % self._stretch == 0:
             self._best.append(_lightened(shot))
-        elif shot.sharpness > self._best[-1].sharpness:
+        elif shot.is_sharper_than(self._best[-1]):
             self._best[-1] = _lightened(shot)
         self.offered += 1
 

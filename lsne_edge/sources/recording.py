@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +14,8 @@ from lsne_edge.errors import InputError, LimitError, SourceError
 from lsne_edge.limits import MAX_TEACH_FRAMES
 from lsne_edge.sources.picking import Picker, Shot
 from lsne_edge.sources.source import Frame
+
+log = logging.getLogger(__name__)
 
 DEFAULT_COUNT = 8
 SCENE_COUNT = 4
@@ -88,6 +91,17 @@ def record_scene(frames: Iterable[Frame], *, live: bool, guide: Guide = lambda _
             picker.offer(shot)
     health.require_light()
     return picker.pick()
+
+
+def without_black(photos: Iterable[Frame]) -> Iterator[Image]:
+    """Every photo that shows something; the others are named in a warning."""
+    health = _Health()
+    for photo in photos:
+        if health.check(photo)[1].is_black:
+            log.warning("%s is black. Skipped it.", photo.source)
+        else:
+            yield photo.image
+    health.require_light()
 
 
 def _record_scene(timed: Iterator[tuple[float, Shot]], guide: Guide) -> list[Shot]:

@@ -1,0 +1,3 @@
+from lsne_edge.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The frames of one lesson, from whatever kind of source the user named."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from lsne_edge.arrays import Image
+from lsne_edge.errors import InputError, LimitError
+from lsne_edge.limits import MAX_TEACH_FRAMES
+from lsne_edge.sources import open_source
+from lsne_edge.sources.images import Photos
+from lsne_edge.sources.recording import DEFAULT_COUNT, Guide, record, record_scene, without_black
+
+DECODE_SIDE = 448  # the short side that a large photo keeps for teaching
+
+
+def gather(
+    spec: str | None, scene_spec: str | None, *, count: int | None, guide: Guide
+) -> tuple[Iterable[Image], list[Image]]:
+    """Frames of the object and of the empty scene. With no `count`, every photo is used, read as needed."""
+    scene: list[Image] = []
+    scene_photos: set[Path] = set()
+    if scene_spec is not None:
+        with open_source(scene_spec, at_least=DECODE_SIDE) as source:
+            scene = record_scene(source, live=source.live, guide=guide)
+        if isinstance(source, Photos):
+            scene_photos = {path.resolve() for path in source.paths}
+    with open_source(spec, at_least=DECODE_SIDE) as source:
+        if isinstance(source, Photos):
+            source.paths = [path for path in source.paths if path.resolve() not in scene_photos]
+            if not source.paths:
+                raise InputError("--scene should show the place without the object, not the same photos.")
+            if count is None or count >= len(source.paths):
+                return _every_photo(source), scene
+        recording = record(source, live=source.live, count=count or DEFAULT_COUNT, guide=guide, scene=scene)
+    return recording.frames, recording.scene
+
+
+def _every_photo(photos: Photos) -> Iterator[Image]:
+    if len(photos.paths) > MAX_TEACH_FRAMES:
+        raise LimitError(
+            f"{photos.name} holds {len(photos.paths)} images, and one lesson takes at most "
+            f"{MAX_TEACH_FRAMES}. With --frames N, the best N are picked."
+        )
+    return without_black(photos.read_ahead())
