@@ -1,6 +1,8 @@
 """Cards: what identifies a feature extractor, and how pictures are prepared for it."""
 
 import json
+import math
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -9,6 +11,7 @@ from lsne_edge.errors import InputError
 
 DEFAULT_MODEL = "dinov2-small"
 SHIPPED = Path(str(files("lsne_models")))
+MAX_SIDE = 2048
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -35,6 +38,20 @@ class Card:
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", tuple(self.mean))
         object.__setattr__(self, "std", tuple(self.std))
+        if not re.fullmatch("[0-9a-f]{64}", self.sha256):
+            raise ValueError("sha256 must be 64 hexadecimal digits")
+        if not all(isinstance(side, int) and 0 < side <= MAX_SIDE for side in (self.width, self.height)):
+            raise ValueError(f"the size must be from 1 to {MAX_SIDE} pixels")
+        if self.crop is not None and not 0 < self.crop <= 1:
+            raise ValueError("crop must be above 0 and at most 1")
+        numbers = self.mean + self.std
+        if len(self.mean) != 3 or len(self.std) != 3 or min(self.std) <= 0 or not math.isfinite(sum(numbers)):
+            raise ValueError("mean and std must be three numbers each, and std above 0")
+
+    @property
+    def graph(self) -> Path:
+        """A shipped extractor's weight-free graph."""
+        return SHIPPED / f"{self.name}.onnx"
 
 
 def shipped_cards() -> dict[str, Card]:

@@ -1,65 +1,95 @@
-"""The frozen network that turns pictures into embeddings and patch tokens."""
+"""The frozen network that turns pictures into embeddings and patch tokens, on the best provider."""
 
-import os
-from functools import lru_cache
+import logging
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from lsne_edge.arrays import Floats, Image, Mask
-from lsne_edge.paths import cache_folder
-from lsne_edge.vision.cards import SHIPPED, Card
-from lsne_edge.vision.providers import open_session
-from lsne_edge.vision.resize import patch_grid, shrink
-from lsne_edge.vision.weights import file_digest, find_weights
+from lsne_edge.errors import InputError, ModelError
+from lsne_edge.vision import runtime
+from lsne_edge.vision.cards import Card, shipped_cards
+from lsne_edge.vision.network import Network
+from lsne_edge.vision.preparing import PrecisionError, cache_lock, prepared
+from lsne_edge.vision.resize import TOKENS, fit
+from lsne_edge.vision.weights import keep_weights
+
+log = logging.getLogger(__name__)
 
 
 class Extractor:
+    """Safe to share between threads. The first one on a device downloads and prepares the model.
+
+    `check` is the worst cosine to FP32 that preparing found, and `problems` what kept it from running faster.
+    """
+
     def __init__(
         self, card: Card, *, weights: Path | None = None, provider: str = "auto", precision: str = "auto"
     ) -> None:
-        self.card, self.provider, self.on_gpu = card, "cpu", False
-        self.precision = "int8" if precision == "auto" else precision
+        if not card.file and card != shipped_cards().get(card.name):
+            raise ModelError(f"This version of lsne-edge does not have the extractor {card.identity!r}.")
+        choices = _choices(card, provider, precision)
+        if weights:
+            with cache_lock():
+                keep_weights(card, Path(weights).expanduser())
+        self.card = card
         self.problems: list[str] = []
-        graph = SHIPPED / f"{card.name}.onnx"
-        path = cache_folder() / f"{file_digest(graph)[:12]}-{self.precision}.onnx"
-        if not path.exists():
-            import onnx
-            from safetensors.numpy import load_file
+        self._network, self.check = self._open_first(choices)
+        self.provider, self.precision = self._network.provider, self._network.precision
+        self.on_gpu = self.provider != "cpu"
+        if provider == "auto" and runtime.built_providers() == ["cpu"] and runtime.has_nvidia_gpu():
+            self.problems.append(
+                "There is an NVIDIA GPU, but this ONNX Runtime is the CPU build. Uninstall onnxruntime and "
+                'onnxruntime-gpu, then run pip install ".[gpu]". For a Jetson, see docs/jetson.md.'
+            )
+        if self.problems and not self.on_gpu:
+            log.warning("Running on the CPU in %s. %s", self.precision, " ".join(self.problems))
 
-            from lsne_edge.vision.graphs import bind, to_int8
-
-            values = load_file(find_weights(card, weights))
-            model = bind(onnx.load(graph), values)
-            np.save(cache_folder() / "positions.npy", values["embeddings.position_embeddings"][0, 1:])
-            onnx.save(to_int8(model) if self.precision == "int8" else model, f"{path}.{os.getpid()}")
-            Path(f"{path}.{os.getpid()}").replace(path)
-        self._session = open_session(path)
-        self._table = np.load(cache_folder() / "positions.npy").reshape(37, 37, -1)
-        self._positions = lru_cache(64)(self._interpolate)
+    def _open_first(self, choices: list[tuple[str, str]]) -> tuple[Network, float]:
+        while True:
+            provider, precision = choices.pop(0)
+            try:
+                return prepared(self.card, provider, precision)
+            except ModelError as error:
+                if not isinstance(error, PrecisionError):
+                    choices = [choice for choice in choices if choice[0] != provider]
+                if not choices:
+                    raise
+                self.problems.append(str(error))
 
     def embed(self, image: Image) -> Floats:
-        return self.run(self.fit(image))[0]
+        """(dim,) for the whole of a picture of any size."""
+        return self.describe(self.fit(image))
 
-    def fit(self, image: Image, tokens: int = 256) -> Image:
-        rows, cols = patch_grid(image.shape[1], image.shape[0], tokens)
-        return shrink(image, cols * self.card.patch, rows * self.card.patch)
+    def fit(self, image: Image, tokens: int = TOKENS) -> Image:
+        """The picture at the network's size: for a patch network, at most `tokens` whole patches."""
+        return fit(image, self.card, tokens)
 
     def run(self, pixels: Image, keep: Mask | None = None) -> tuple[Floats, Floats]:
-        side = self.card.patch
-        rows, cols = pixels.shape[0] // side, pixels.shape[1] // side
-        patches = pixels.reshape(rows, side, cols, -1).swapaxes(1, 2).reshape(rows * cols, -1)
-        positions = self._positions(rows, cols)
-        if keep is not None:
-            patches, positions = patches[keep.ravel()], positions[keep.ravel()]
-        embedding, tokens = self._session.run(None, {"patches": patches, "positions": positions})
-        return embedding, tokens
+        """The embedding (dim,) and the patch tokens (n, dim), row by row, of a fitted picture.
 
-    def _interpolate(self, rows: int, cols: int) -> Floats:
-        side = len(self._table)
-        down, across = (
-            cv2.resize(np.eye(side, dtype=np.float32), (side, count), interpolation=cv2.INTER_CUBIC)
-            for count in (rows, cols)
-        )
-        return (across @ np.tensordot(down, self._table, 1)).reshape(rows * cols, -1)
+        Only the patches marked in `keep` (rows, cols) enter the network, and the cost follows their count.
+        """
+        return self._network(pixels, keep)
+
+    def describe(self, pixels: Image, keep: Mask | None = None) -> Floats:
+        """The embedding of `run`, to within rounding, without the work that only the tokens need."""
+        return self._network(pixels, keep, tokens=False)[0]
+
+
+def _choices(card: Card, provider: str, precision: str) -> list[tuple[str, str]]:
+    """The providers and precisions to try, best first."""
+    if provider != "auto" and provider not in runtime.PROVIDERS:
+        raise InputError(f"There is no provider {provider!r}. Choose auto, {', '.join(runtime.PROVIDERS)}.")
+    built = runtime.built_providers()
+    if provider != "auto" and provider not in built:
+        raise ModelError(f'This ONNX Runtime has no {provider} provider. Install the GPU build: ".[gpu]".')
+    offered = []
+    for name in built if provider == "auto" else [provider]:
+        reduced = ["fp16"] if name != "cpu" else ["int8"] if card.patch else []
+        offered += [(name, kind) for kind in [*reduced, "fp32"]]
+    if precision == "auto" and card.file:  # the user's own network must give the answers they know
+        precision = "fp32"
+    choices = [choice for choice in offered if precision in ("auto", choice[1])]
+    if not choices:
+        kinds = ", ".join(sorted({kind for _, kind in offered}))
+        raise InputError(f"{card.name} does not run in {precision!r} here. Choose auto, {kinds}.")
+    return choices

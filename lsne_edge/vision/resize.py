@@ -5,6 +5,19 @@ import math
 import cv2
 
 from lsne_edge.arrays import Image
+from lsne_edge.vision.cards import Card
+
+TOKENS = 256  # as many patches as a square of 224 px has
+
+
+def fit(image: Image, card: Card, tokens: int = TOKENS) -> Image:
+    """The picture as the card's network takes it."""
+    if card.patch:
+        rows, cols = patch_grid(image.shape[1], image.shape[0], tokens)
+        return shrink(image, cols * card.patch, rows * card.patch)
+    if card.crop:
+        image = centre_crop(image, card.width, card.height, card.crop)
+    return shrink(image, card.width, card.height)
 
 
 def shrink(image: Image, width: int, height: int) -> Image:

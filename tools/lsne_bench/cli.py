@@ -47,6 +47,18 @@ def run(
     print(run_and_report(Job(name, out, data, quick, ray, model, tuple(changes or ()))))
 
 
+@app.command("export")
+def export_extractor(
+    name: Annotated[str, typer.Argument(help="dinov2-small, mobilenetv3, or a timm model such as resnet50.")],
+    out: Annotated[Path, typer.Option(help="Folder for the ONNX file.")],
+) -> None:
+    """Turn a PyTorch network into an extractor, and check that the embeddings agree."""
+    from lsne_bench.export import export
+
+    path, error = export(name, out)
+    print(f"Wrote {path}. Its embeddings differ from PyTorch's by {error:.1e} of their length.")
+
+
 def main() -> None:
     try:
         app()
