@@ -59,8 +59,10 @@ def save_model(folder: Path, model: onnx.ModelProto, positions: Floats | None) -
 
 
 def _outputs(network: Network) -> list[Floats]:
+    """Each picture's embedding without its colour histogram, and its patch tokens end to end."""
     pictures = (fit(dead_leaves(seed), network.card) for seed in range(CHECK_PICTURES))
-    return [output.ravel() for picture in pictures for output in network(picture) if output.size]
+    outputs = (output[..., : network.card.token_dim] for picture in pictures for output in network(picture))
+    return [output.ravel() for output in outputs if output.size]
 
 
 def _cosine(a: Floats, b: Floats) -> float:

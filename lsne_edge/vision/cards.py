@@ -12,6 +12,7 @@ from lsne_edge.errors import InputError
 DEFAULT_MODEL = "dinov2-small"
 SHIPPED = Path(str(files("lsne_models")))
 MAX_SIDE = 2048
+COLOUR_BINS = 11
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -34,6 +35,7 @@ class Card:
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
     bgr: bool = False
+    colour: float = 0.0  # length of the colour histogram that ends a patch network's embedding
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", tuple(self.mean))
@@ -47,6 +49,11 @@ class Card:
         numbers = self.mean + self.std
         if len(self.mean) != 3 or len(self.std) != 3 or min(self.std) <= 0 or not math.isfinite(sum(numbers)):
             raise ValueError("mean and std must be three numbers each, and std above 0")
+
+    @property
+    def token_dim(self) -> int:
+        """The width of a patch token, and of the part of the embedding that the network makes."""
+        return self.dim - COLOUR_BINS**2 if self.patch else self.dim
 
     @property
     def graph(self) -> Path:

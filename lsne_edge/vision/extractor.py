@@ -64,7 +64,7 @@ class Extractor:
         return fit(image, self.card, tokens)
 
     def run(self, pixels: Image, keep: Mask | None = None) -> tuple[Floats, Floats]:
-        """The embedding (dim,) and the patch tokens (n, dim), row by row, of a fitted picture.
+        """The embedding (dim,) and the patch tokens (n, token_dim), row by row, of a fitted picture.
 
         Only the patches marked in `keep` (rows, cols) enter the network, and the cost follows their count.
         """

@@ -9,6 +9,7 @@ import numpy as np
 from lsne_edge.arrays import Floats, Image, Mask
 from lsne_edge.errors import LimitError
 from lsne_edge.vision.cards import Card
+from lsne_edge.vision.colour import colour_histogram
 from lsne_edge.vision.providers import MAX_PATCHES, open_runner
 
 MODEL_FILE = "model.onnx"
@@ -37,7 +38,7 @@ class Network:
         if self.provider == "cpu":
             inputs["wanted"] = np.array([1 + len(patches) * tokens])
         embedding, patch_tokens = self._runner(inputs)
-        return embedding, patch_tokens
+        return np.concatenate([embedding, self.card.colour * colour_histogram(patches, side)]), patch_tokens
 
 
 def _interpolate(table: Floats, rows: int, cols: int) -> Floats:

@@ -51,7 +51,7 @@ def _tensorrt_settings(folder: Path, card: Card, precision: str) -> dict[str, An
     }
     if card.patch:  # one profile covers every patch count, so the engine is never rebuilt
         for bound, count in {"min": 1, "opt": 1024, "max": MAX_PATCHES}.items():
-            shapes = f"patches:{count}x{3 * card.patch**2},positions:{count}x{card.dim}"
+            shapes = f"patches:{count}x{3 * card.patch**2},positions:{count}x{card.token_dim}"
             settings[f"trt_profile_{bound}_shapes"] = shapes
     return settings
 

@@ -72,7 +72,7 @@ def _dinov2(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]:
     axes = {"patches": {0: "n"}, "positions": {0: "n"}, "tokens": {0: "wanted_patches"}}
     module = PatchNetwork(card, values, config.num_attention_heads)
     graph = _trace(module, inputs | values, ["embedding", "tokens"], dynamic_axes=axes)
-    for output, shape in zip(graph.graph.output, ([card.dim], ["kept", card.dim]), strict=True):
+    for output, shape in zip(graph.graph.output, ([card.token_dim], ["kept", card.token_dim]), strict=True):
         output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.FLOAT, shape))
     return graph, lambda batch: original(batch).pooler_output
 
@@ -136,5 +136,7 @@ def _parity(network: Network, original: Original) -> float:
     for seed, (width, height) in enumerate([(480, 480), (640, 360)]):
         pixels = fit(dead_leaves(seed, width, height), network.card)
         expected = original(normalised(pixels, network.card))[0].detach().numpy()
-        errors.append(np.linalg.norm(network(pixels)[0] - expected) / np.linalg.norm(expected))
+        errors.append(
+            np.linalg.norm(network(pixels)[0][: len(expected)] - expected) / np.linalg.norm(expected)
+        )
     return float(np.max(errors))
