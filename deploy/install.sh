@@ -21,7 +21,11 @@ if [ "$packages" ]; then
     apt-get install --yes $packages
 fi
 
-"$here/jetson-venv.sh" --copy /opt/lsne-edge mqtt
+# From a copy, since building would leave files that belong to root in the checkout.
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+(cd "$here/.." && cp -r pyproject.toml README.md LICENSE deploy lsne_edge models tools "$copy")
+"$copy/deploy/jetson-venv.sh" --copy /opt/lsne-edge mqtt
 ln -sf /opt/lsne-edge/bin/lsne-edge /usr/local/bin/lsne-edge
 
 id lsne-edge >/dev/null 2>&1 ||

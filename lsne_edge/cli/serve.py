@@ -18,7 +18,7 @@ def serve(
         str | None,
         Option(
             metavar="S",
-            help="A camera, a stream, a clip to loop, `push` for ROS 2, or `none`. Default: the first camera.",
+            help="A camera, stream or clip; `push` for ROS 2; or `none`. Default: the first camera.",
         ),
     ] = None,
     host: Annotated[

@@ -20,7 +20,7 @@ class Subscriber:
         self.messages = []
         self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
         self.client.on_message = lambda *event: self.messages.append(
-            (event[2].topic, event[2].payload.decode())
+            (event[2].topic, event[2].payload.decode(errors="replace"))
         )
         subscribed = queue.Queue()
         self.client.on_subscribe = lambda *_: subscribed.put(True)

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -84,7 +84,7 @@ def serving(memory: Path, *flags: object, **environment: str) -> Iterator[Served
             if not (announcement := process.stdout.readline()):
                 raise LsneError("The daemon did not start.")
             served = Served(process, announcement.split()[-1], token)
-            with served.http:
+            with closing(served.http):
                 yield served
         finally:
             process.terminate()

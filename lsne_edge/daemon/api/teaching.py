@@ -14,7 +14,6 @@ from lsne_edge.errors import InputError, LimitError
 from lsne_edge.evaluation import Evaluation, evaluate_photos
 from lsne_edge.sources.images import load_image
 
-DECODE_SIDE = 448
 MAX_DECODED_BYTES = 2 * 2**30
 
 router = APIRouter(prefix="/v1", tags=["teaching"])
@@ -47,7 +46,7 @@ def teach(
     """Teach from uploaded photos. A label that exists gets more samples."""
     skipped: list[str] = []
     with service.watcher.yielding():
-        shown, empty = _read(frames, skipped), _read(scene, skipped)
+        shown, empty = (_read(group, service.recognizer.decode_side, skipped) for group in (frames, scene))
         report = service.recognizer.teach(label, shown, scene=empty, parent=parent)
     return LessonReport.of(report, skipped)
 
@@ -63,7 +62,9 @@ def evaluate(
         raise InputError(f"There are {len(photos)} photos but {len(labels)} labels. Give one each, or one.")
     named = ((label, str(photo.filename), photo) for label, photo in zip(cycle(labels), photos))
     recognizer = service.recognizer
-    return evaluate_photos(lambda photo: recognizer.predict(_decode(photo)), named, recognizer.classes())
+    return evaluate_photos(
+        lambda photo: recognizer.predict(_decode(photo, recognizer.decode_side)), named, recognizer.classes()
+    )
 
 
 @router.post("/correct", status_code=204, openapi_extra=TAKES_FILE)
@@ -80,19 +81,19 @@ def correct(
         service.recognizer.correct(label, body, box=(box[0], box[1], box[2], box[3]) if box else None)
 
 
-def _decode(upload: UploadFile) -> Image:
+def _decode(upload: UploadFile, side: int) -> Image:
     try:
-        return load_image(upload.file.read(), at_least=DECODE_SIDE)[0]
+        return load_image(upload.file.read(), at_least=side)[0]
     except InputError as error:
         raise type(error)(str(error).replace("the image", repr(upload.filename), 1)) from error
 
 
-def _read(uploads: list[UploadFile], skipped: list[str]) -> list[Image]:
+def _read(uploads: list[UploadFile], side: int, skipped: list[str]) -> list[Image]:
     """The photos that can be read, which must be some. The others are named in `skipped`."""
     images, size = [], 0
     for upload in uploads:
         try:
-            images.append(_decode(upload))
+            images.append(_decode(upload, side))
         except InputError as error:
             skipped.append(str(error))
         else:
