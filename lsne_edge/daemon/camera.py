@@ -45,7 +45,7 @@ class Camera:
     def explain(self) -> str:
         """Why there are no frames."""
         if self.state == "none":
-            return "The daemon has no camera. Start it with --source, or send it images."
+            return f"The daemon has no camera. {self.problem or 'It only answers uploads.'}"
         return f"The camera gives no frames. {self.problem}".strip()
 
     def offer(self, frame: Frame) -> None:
@@ -58,11 +58,11 @@ class Camera:
         last: Frame | None = None
 
         def news() -> bool:
-            return self._newest is not last and self.state == "live"
+            return self._stop.is_set() or (self._newest is not last and self.state == "live")
 
-        while not self._stop.is_set():
+        while True:
             with self._changed:
-                if not self._changed.wait_for(news, STALE_S):
+                if not self._changed.wait_for(news, STALE_S) or self._stop.is_set():
                     return
                 last = self._newest
             assert last is not None
@@ -79,9 +79,11 @@ class Camera:
                 if self._newest is None and self.spec and not re.match(r"\d+$|/dev/|\w+://", self.spec):
                     raise  # a camera may yet be plugged in, but a mistyped file name will not mend
                 if str(error) != self.problem:
-                    logger.warning("%s", error if self.spec or self._newest else self.explain())
+                    logger.warning("%s", error)
                 self.problem, self._arrived = str(error), -math.inf
                 self._stop.wait(RETRY_S)
+        with self._changed:
+            self._changed.notify_all()
 
     def _play(self) -> None:
         """One pass over the source. Files come at their own rate, as if from a camera."""

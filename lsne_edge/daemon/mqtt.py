@@ -20,7 +20,6 @@ from lsne_edge.errors import InputError, LsneError
 
 logger = logging.getLogger(__name__)
 
-MAX_QUEUED_MESSAGES = 256
 MAX_QUEUED_COMMANDS = 8
 KEEPALIVE_S = 15
 
@@ -50,14 +49,15 @@ class Bridge:
         finally:
             self._worker.shutdown(cancel_futures=True)
             self._publish("label", "", retain=True)
-            with suppress(RuntimeError, ValueError):  # not connected, or the queue is full
+            with suppress(RuntimeError):  # not connected
                 self._client.publish(f"{self._prefix}/available", "offline", 1, True).wait_for_publish(2)
             self._client.disconnect()
             self._client.loop_stop()
 
     def _publish(self, topic: str, payload: str, *, retain: bool = False) -> None:
-        if self._client.is_connected():  # what happened while the broker was away would arrive stale
-            self._client.publish(f"{self._prefix}/{topic}", payload, qos=1, retain=retain)
+        """QoS 0: at any other, what was unsent when the broker went would arrive later, as if it were new."""
+        if self._client.is_connected():
+            self._client.publish(f"{self._prefix}/{topic}", payload, retain=retain)
 
     def _forward(self, event: Event) -> None:
         if event["type"] == "label":
@@ -133,7 +133,6 @@ def _create_client(settings: MqttSettings, *, tls: bool) -> Any:
     except ImportError:
         raise LsneError("MQTT needs its library: pip install 'paho-mqtt>=2'") from None
     client = Client(CallbackAPIVersion.VERSION2)
-    client.max_queued_messages_set(MAX_QUEUED_MESSAGES)
     client.reconnect_delay_set(1, 10)
     if settings.username is not None:
         client.username_pw_set(settings.username, settings.password)

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from lsne_edge.errors import InputError
 
 MQTT_URL = r"^mqtts?://([\w-]+(\.[\w-]+)*|\[[0-9a-fA-F:]+\])(:\d+)?/?$"
+TOML_TRAPS = "Look there for missing or curly quotes, a backslash or a non-breaking space."
 
 
 def _locate(path: Path, context: Any) -> Path:
@@ -20,21 +21,21 @@ def _locate(path: Path, context: Any) -> Path:
     return context.context["folder"] / path.expanduser() if context.context else path
 
 
-File = Annotated[Path, Field(strict=False), AfterValidator(_locate)]
+File = Annotated[Path, AfterValidator(_locate)]
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid")
 
 
 class MqttSettings(_Table):
-    url: str | None = Field(None, pattern=MQTT_URL)
+    url: str | None = Field(default=None, pattern=MQTT_URL)
     username: str | None = None
-    password: str | None = Field(None, repr=False)
+    password: str | None = Field(default=None, repr=False)
     ca_file: File | None = None
     cert_file: File | None = None
     key_file: File | None = None
-    prefix: str = Field("lsne-edge", pattern=r"^[^#+$/\x00][^#+\x00]*$", max_length=200)
+    prefix: str = Field(default="lsne-edge", pattern=r"^[^#+$/\x00][^#+\x00]*$", max_length=200)
     commands: bool = False
 
     @field_validator("url")
@@ -47,16 +48,16 @@ class MqttSettings(_Table):
 
 class Settings(_Table):
     source: str | None = None
-    max_fps: float | None = Field(None, ge=0.1)
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8765, ge=0, le=65535)
+    max_fps: float | None = Field(default=None, ge=0.1)
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8765, ge=0, le=65535)
     memory: File | None = None
     model: str | None = None
     weights: File | None = None
     provider: str = "auto"
     precision: str = "auto"
     resolution: int | None = None
-    strictness: float = Field(0.5, gt=0, lt=1)
+    strictness: float = Field(default=0.5, gt=0, lt=1)
     mqtt: MqttSettings = MqttSettings()
 
     @field_validator("source", mode="before")
@@ -83,7 +84,7 @@ def _read(file: Path) -> dict[str, Any]:
     except UnicodeError as error:
         raise InputError(f"{file} is not UTF-8 text. Save it with the encoding UTF-8.") from error
     except tomli.TOMLDecodeError as error:
-        raise InputError(f"{file} is not valid TOML: {error}.") from error
+        raise InputError(f"{file} is not valid TOML: {error}. {TOML_TRAPS}") from error
 
 
 def _validate(table: dict[str, Any], file: Path | None) -> Settings:

@@ -46,7 +46,7 @@ def test_flags_win_and_paths_are_relative_to_the_file(load, tmp_path):
         ("sorce = 1", "no setting 'sorce'. Did you mean 'source'"),
         ("[mqtt]\nport = 1883", "'port' above"),
         ('password = "hunter2"', "'password' under"),
-        ('port = "80"', "'port'.*integer"),
+        ('port = "eighty"', "'port'.*integer"),
         ("strictness = nan", "strictness"),
         ('[mqtt]\nurl = "mqtt://me:hunter2@broker"', "credentials"),
         ('[mqtt]\nurl = "mqtt://broker:99999"', "MQTT URL"),

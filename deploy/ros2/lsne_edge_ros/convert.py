@@ -34,7 +34,7 @@ ENCODINGS: dict[str, tuple[int, int, int | None]] = {
 }
 
 
-def to_bgr(image: Any) -> NDArray[np.uint8]:
+def to_bgr(image: Any) -> NDArray[Any]:
     """The message's pixels as height × width × 3. Raises ValueError for one that holds no picture."""
     if image.encoding not in ENCODINGS:
         raise ValueError(

@@ -100,7 +100,7 @@ def status(service: Daemon) -> Status:
     """What the daemon is doing and running on, and what needs fixing."""
     extractor = service.recognizer.extractor if service.ready.is_set() else None
     problems = [service.memory_problem, *(extractor.problems if extractor else ())]
-    if service.camera.state in ("connecting", "lost"):
+    if service.camera.problem or service.camera.state in ("connecting", "lost"):
         problems.insert(0, service.camera.explain())
     return Status(
         status=service.health,
