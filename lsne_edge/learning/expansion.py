@@ -44,7 +44,7 @@ class Recipe:
 
 
 DEFAULT = Recipe()
-PAPER = Recipe(steps=200, batch=8, pool=400, rate=0.3, imprint=False, borrow=0.0)
+PAPER = Recipe(steps=100, batch=8, pool=800, rate=1.0, imprint=False, borrow=0.0)
 
 
 @dataclass(frozen=True, eq=False)
