@@ -1,4 +1,4 @@
-"""A histogram of chromaticity. DINOv2 is trained to overlook colour, which is what tells look-alikes apart."""
+"""A histogram of chromaticity. DINOv2 is trained to overlook colour, which tells look-alikes apart."""
 
 import numpy as np
 
@@ -25,6 +25,9 @@ def colour_histogram(patches: Image, side: int) -> Floats:
     bgr = samples.reshape(-1, 3).T.astype(np.float32, order="C")
     counted = (bgr != PAINT).any(axis=0)
     chroma = AXES @ bgr / (bgr.sum(axis=0) + DARK)
-    shares = np.exp(np.maximum(SHARPNESS * (chroma[:, None] - CENTRES) ** 2, FLOOR))
-    shares /= shares.sum(axis=1, keepdims=True)
-    return np.sqrt((shares[0] * counted) @ shares[1].T / max(int(counted.sum()), 1)).ravel()
+    shares = chroma[:, None] - CENTRES  # (2, bins, pixels), worked on in place
+    shares *= shares
+    shares *= SHARPNESS
+    np.exp(np.maximum(shares, FLOOR, out=shares), out=shares)
+    shares[0] *= counted / shares.sum(axis=1).prod(axis=0)
+    return np.sqrt(shares[0] @ shares[1].T / max(int(counted.sum()), 1)).ravel()

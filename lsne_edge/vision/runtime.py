@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import redirect_stdout
+from ctypes.util import find_library
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,11 @@ Session = ort.InferenceSession
 def built_providers() -> list[str]:
     """The providers compiled into this runtime, best first. They may still fail to load."""
     return [name for name, full_name in PROVIDERS.items() if full_name in ort.get_available_providers()]
+
+
+def has_tensorrt() -> bool:
+    """Asked first, since the runtime fills the terminal with errors when it looks for itself."""
+    return find_library("nvinfer") is not None
 
 
 def has_nvidia_gpu() -> bool:

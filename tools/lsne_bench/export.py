@@ -71,7 +71,7 @@ def _dinov2(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]:
     }
     axes = {"patches": {0: "n"}, "positions": {0: "n"}, "tokens": {0: "wanted_patches"}}
     module = PatchNetwork(card, values, config.num_attention_heads)
-    graph = _trace(module, inputs | values, ["embedding", "tokens"], dynamic_axes=axes)
+    graph = trace(module, inputs | values, ["embedding", "tokens"], dynamic_axes=axes)
     for output, shape in zip(graph.graph.output, ([card.token_dim], ["kept", card.token_dim]), strict=True):
         output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.FLOAT, shape))
     return graph, lambda batch: original(batch).pooler_output
@@ -84,7 +84,7 @@ def _shipped_timm(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]
     module.load_state_dict(load_file(weights))
     module.reset_classifier(0)
     batch = torch.zeros(1, 3, card.height, card.width)
-    return _trace(module, {"image": batch}, ["features"], export_params=False), module
+    return trace(module, {"image": batch}, ["features"], export_params=False), module
 
 
 def _other_timm(name: str, pretrained: bool) -> tuple[Card, onnx.ModelProto, Original]:
@@ -101,7 +101,7 @@ def _other_timm(name: str, pretrained: bool) -> tuple[Card, onnx.ModelProto, Ori
         raise ModelError(f"Cannot load the weights of {name}: {error}") from error
     config = timm.data.resolve_model_data_config(module)
     batch = torch.zeros(1, *config["input_size"])
-    graph = _trace(module, {"image": batch}, ["features"])
+    graph = trace(module, {"image": batch}, ["features"])
     preprocessing = {"mean": config["mean"], "std": config["std"]}
     onnx.helper.set_model_props(graph, {"preprocessing": json.dumps(preprocessing)})
     digest = hashlib.sha256(graph.SerializeToString()).hexdigest()
@@ -110,7 +110,7 @@ def _other_timm(name: str, pretrained: bool) -> tuple[Card, onnx.ModelProto, Ori
     return card, graph, module
 
 
-def _trace(
+def trace(
     module: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], **options: Any
 ) -> onnx.ModelProto:
     """The TorchScript exporter is used since it writes opset 17 and keeps parameters under their names."""
