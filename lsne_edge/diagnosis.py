@@ -22,7 +22,6 @@ _OPENCV_WHEELS = (
     "opencv-contrib-python",
     "opencv-contrib-python-headless",
 )
-_JETSON = Path("/etc/nv_tegra_release")
 
 
 @dataclass
@@ -34,6 +33,7 @@ class Diagnosis:
     model: str | None = None
     provider: str | None = None
     precision: str | None = None
+    cosine_to_fp32: float | None = None  # the worst, when the model was prepared here
     embed_ms: float | None = None
     predict_ms: float | None = None
     classes: int | None = None
@@ -90,7 +90,7 @@ def _check_cameras(found: Diagnosis) -> None:
         found.problems.append(
             "You may not use the camera. Run `sudo usermod -aG video $USER` and log in again."
         )
-    if _JETSON.exists() and not has_gstreamer():
+    if any(spec.startswith("csi") for spec in found.cameras) and not has_gstreamer():
         found.notes.append(
             "This OpenCV has no GStreamer, so no CSI cameras. `make install` keeps JetPack's own."
         )
@@ -121,6 +121,7 @@ def _check_recognizer(found: Diagnosis, memory: Path, settings: dict[str, Any]) 
     found.embed_ms = _median_ms(lambda: extractor.embed(frame))
     found.predict_ms = _median_ms(lambda: robot.predict(frame))
     found.provider, found.precision = extractor.provider, extractor.precision
+    found.cosine_to_fp32 = None if extractor.precision == "fp32" else extractor.check
 
 
 def _median_ms(work: Callable[[], object]) -> float:

@@ -56,7 +56,7 @@ def demo(
             prediction = robot.predict(frame)
             shown = ", ".join(name if name in _LESSONS else f"{name} (never taught)" for name, *_ in things)
             seen = ", ".join(f"{found.label} {found.score:.0%}" for found in prediction.objects)
-            say(f"Shown {shown} in the {room}; saw {seen or prediction.label or 'nothing known'}.")
+            say(f"Shown {shown} in the {room}; saw {seen or prediction.label or 'nothing'}.")
             pictures.append(annotate(frame, prediction))
     write_picture(out, contact_sheet(pictures, columns=2, tile=(640, 480)))
     say(f"Wrote {out}. To teach something of your own: lsne-edge capture --label NAME")

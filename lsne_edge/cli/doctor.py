@@ -45,7 +45,11 @@ def doctor(
                 "Model",
                 f"{found.model} on {found.provider} in {found.precision}" if found.provider else "not usable",
             ),
-            ("Speed", speed if found.provider else "not measured"),
+            (
+                "Fidelity",
+                f"cosine to fp32 at least {found.cosine_to_fp32:.4f}" if found.cosine_to_fp32 else "",
+            ),
+            ("Speed", speed if found.provider else ""),
             (
                 "Memory",
                 found.memory + ("" if found.classes is None else f" ({counted(found.classes, 'class')})"),
@@ -55,6 +59,7 @@ def doctor(
             ("Cameras", ", ".join(f"{spec} ({name})" for spec, name in found.cameras.items()) or "none"),
             ("Software", ", ".join(f"{name} {version}" for name, version in found.versions.items())),
         ]
+        rows = [row for row in rows if row[1]]
         say_table(
             rows + [("Fix", text) for text in found.problems] + [("Note", text) for text in found.notes]
         )

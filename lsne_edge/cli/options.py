@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from lsne_edge.limits import RESOLUTIONS
 from lsne_edge.paths import memory_path
 
 if TYPE_CHECKING:
@@ -30,10 +31,16 @@ Provider = Annotated[str, Option(metavar="NAME", help="auto, tensorrt, cuda or c
 Precision = Annotated[str, Option(metavar="NAME", help="auto, fp32, fp16 (GPU) or int8 (CPU).")]
 Resolution = Annotated[
     int | None,
-    Option(metavar="PX", help="Higher finds smaller objects, more slowly. Default: 224, or 448 on a GPU."),
+    Option(
+        min=RESOLUTIONS[0],
+        max=RESOLUTIONS[-1],
+        metavar="PX",
+        help="Higher finds smaller objects, more slowly. Default: 224, or 448 on a GPU.",
+    ),
 ]
 Strictness = Annotated[
-    float, Option(min=0, max=1, metavar="SCORE", help="Higher gives fewer false alarms and more misses.")
+    float,
+    Option(min=0.01, max=0.99, metavar="SCORE", help="Higher gives fewer false alarms and more misses."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -22,7 +22,8 @@ def set_up() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    logging.getLogger("lsne_edge").addHandler(_Warnings())
+    logging.getLogger("lsne_edge").addHandler(_Messages())
+    logging.getLogger("lsne_edge").setLevel(logging.INFO)
 
 
 def plain(text: str) -> str:
@@ -84,7 +85,7 @@ def _width(text: str) -> int:
     )
 
 
-class _Warnings(logging.Handler):
+class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if not logging.getLogger().handlers:  # `serve` keeps a log of its own
             tell(record.getMessage())

@@ -161,10 +161,11 @@ def _apple() -> list[Surface]:
 def _cone() -> list[Surface]:
     orange = (20, 105, 250)
     profile = [(0.12 + 0.5 * down, 1.1 - 2.1 * down) for down in np.linspace(0, 1, 8)]
+    hole = _turned([(0, 1.1), (0.12, 1.1)], _paint((10, 50, 130)))
     foot = [
         Surface(s.points - (0, 1.08, 0), s.texture) for s in _block((0.78, 0.06, 0.78), [_paint(orange)] * 5)
     ]
-    return [_turned(profile, _paint(orange, (0.2, 0.38, _WHITE), (0.54, 0.68, _WHITE))), *foot]
+    return [_turned(profile, _paint(orange, (0.2, 0.38, _WHITE), (0.54, 0.68, _WHITE))), hole, *foot]
 
 
 def _cactus() -> list[Surface]:

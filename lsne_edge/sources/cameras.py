@@ -14,10 +14,16 @@ from lsne_edge.sources.video import FIRST_FRAME_TIMEOUT_S, STALL_TIMEOUT_S, Clip
 _DEVICES = Path("/sys/class/video4linux")
 _WARMUP_S = 1.0  # frames are dark until the exposure settles
 _WIDTH, _HEIGHT = 1280, 720
-_TIMEOUTS = [
+_FFMPEG_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
+_STREAM_SETTINGS = [
     *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, int(FIRST_FRAME_TIMEOUT_S * 1000)),
     *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, int(STALL_TIMEOUT_S * 1000)),
 ]
+if hasattr(cv2, "CAP_PROP_N_THREADS"):  # from OpenCV 4.7
+    _STREAM_SETTINGS += [
+        cv2.CAP_PROP_N_THREADS,
+        2,
+    ]  # each decoding thread past the first costs a frame's delay
 
 
 def find_cameras() -> dict[str, str]:
@@ -69,7 +75,15 @@ def open_url(url: str) -> Source:
         raise SourceError(f"Cannot open {name}: use csi://NUMBER, rtsp://, http:// or https://.")
     if not url.isprintable():
         raise SourceError(f"Cannot open {name}: write control characters and raw bytes as %XX.")
-    capture = cv2.VideoCapture(f"{scheme}://{address}", cv2.CAP_FFMPEG, _TIMEOUTS)
+    # OpenCV takes FFmpeg's options only from the environment, and reads them at every opening.
+    quick = scheme.startswith("rtsp") and _FFMPEG_OPTIONS not in os.environ
+    if quick:
+        os.environ[_FFMPEG_OPTIONS] = "rtsp_flags;prefer_tcp|analyzeduration;1"  # probing takes seconds
+    try:
+        capture = cv2.VideoCapture(f"{scheme}://{address}", cv2.CAP_FFMPEG, _STREAM_SETTINGS)
+    finally:
+        if quick:
+            os.environ.pop(_FFMPEG_OPTIONS, None)
     if not capture.isOpened():
         raise SourceError(f"Cannot open {name}. Check the address, the password and the network.")
     is_file = scheme.startswith("http") and capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0

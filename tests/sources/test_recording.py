@@ -45,7 +45,7 @@ def test_a_long_clip_is_not_held_in_memory():
     def long_clip():
         nonlocal most
         for index in range(600):
-            alive[index] = image = MUG[index % 64].copy()
+            alive[index] = image = MUG[index % 61].copy()
             most = max(most, len(alive))
             yield image
 
