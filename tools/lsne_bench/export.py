@@ -58,19 +58,23 @@ def normalised(pixels: Image, card: Card) -> torch.Tensor:
     return torch.from_numpy(rgb.astype(np.float32)).permute(2, 0, 1)[None]
 
 
-def _dinov2(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]:
+def published_dinov2(card: Card) -> Any:
+    """The publisher's model in transformers, from the weights that the device uses."""
     from transformers import Dinov2Config, Dinov2Model
 
     config = Dinov2Config.from_pretrained(card.repository, revision=card.revision)
-    values = load_file(weights)
-    original = Dinov2Model.from_pretrained(None, config=config, state_dict=dict(values)).eval()
+    return Dinov2Model.from_pretrained(None, config=config, state_dict=load_file(find_weights(card))).eval()
+
+
+def _dinov2(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]:
+    original, values = published_dinov2(card), load_file(weights)
     inputs = {
         "patches": torch.zeros(20, 3 * card.patch**2, dtype=torch.uint8),
-        "positions": torch.zeros(20, config.hidden_size),
+        "positions": torch.zeros(20, card.token_dim),
         "wanted": torch.tensor([21]),
     }
     axes = {"patches": {0: "n"}, "positions": {0: "n"}, "tokens": {0: "wanted_patches"}}
-    module = PatchNetwork(card, values, config.num_attention_heads)
+    module = PatchNetwork(card, values, original.config.num_attention_heads)
     graph = trace(module, inputs | values, ["embedding", "tokens"], dynamic_axes=axes)
     for output, shape in zip(graph.graph.output, ([card.token_dim], ["kept", card.token_dim]), strict=True):
         output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.FLOAT, shape))
