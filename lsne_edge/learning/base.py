@@ -16,6 +16,7 @@ KINDS = ("whitened", "hidden", "adopted")
 CLASS_BYTES = 15_000  # a base class's mixture and row, leaving room for its label within 16 KB
 SCALE = 16.0
 SHRINK = 0.3
+HEAD_START = 1.4
 KEPT_SAMPLES = 1_000
 
 
@@ -23,6 +24,11 @@ def standardise(x: Floats) -> Floats:
     """What the first layer reads: each embedding scaled to a root mean square of 1."""
     x = np.asarray(x, np.float32)
     return unit(x) * x.shape[-1] ** 0.5
+
+
+def head_start(shots: Floats) -> Floats:
+    """A cosine row's bias. The mean of few photos points partly at their noise, so new photos score lower."""
+    return (HEAD_START / np.sqrt(shots)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +113,8 @@ def fit_base(classes: Iterable[tuple[str, Floats]], *, hidden: int = 0, componen
         matrix, offset, weight, bias = train_layers(kept, hidden)
     else:
         matrix, offset = whiten(within, np.array(means))
-        weight, bias = SCALE * unit(np.array(means) @ matrix + offset), np.zeros(len(labels), np.float32)
+        weight = SCALE * unit(np.array(means) @ matrix + offset)
+        bias = head_start(np.array([mixture.counts.sum() for mixture in mixtures]))
     spread = np.sqrt(np.abs(((within @ matrix) * matrix).sum(axis=0))).astype(np.float32)
     kind = "hidden" if hidden else "whitened"
     return Base(kind, tuple(labels), tuple(mixtures), matrix, offset, weight, bias, spread)

@@ -1,50 +1,48 @@
-"""Low-shot expansion by hard distillation (Gen-LSNE, sections 3.1, 3.3 and 3.4)."""
+"""Low-shot expansion by hard distillation (Gen-LSNE, sections 3.1, 3.3 and 3.4).
+
+The base is frozen. Every taught row is trained afresh from the mixtures at each change, so the head is
+a function of what is remembered: the order of teaching leaves no trace, and forgetting is exact.
+"""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
-from lsne_edge.arrays import Floats, Ints
-from lsne_edge.learning.base import SCALE, Base, standardise
-from lsne_edge.learning.gmm import Mixture
-from lsne_edge.learning.sgd import Sgd, cross_entropy_gradient, log_sum_exp, unit
+from lsne_edge.arrays import Floats, Ints, Mask
+from lsne_edge.learning.base import SCALE, Base, head_start, standardise
+from lsne_edge.learning.lesson import LESSON_BYTES, Lesson, kin
+from lsne_edge.learning.replay import Batch, replay
+from lsne_edge.learning.sgd import Sgd, cross_entropy_gradient, softmax, unit
 
-LESSON_BYTES = 20_000
+__all__ = ["DEFAULT", "LESSON_BYTES", "PAPER", "Expansion", "Lesson", "Recipe", "expand"]
 
-
-@dataclass(frozen=True, eq=False)
-class Lesson:
-    """What is remembered of one taught class."""
-
-    label: str
-    mixture: Mixture
-    shots: int  # distinct photos behind the mixture, not counting augmented copies
-    parent: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.shots < 1:
-            raise ValueError("a lesson needs at least one shot")
+COPIED, AMPLIFIED = 0.25, 2.0  # Appendix D's α and Γ
 
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 60
-    batch: int = 4  # samples of each class in a step
-    pool: int = 32  # samples replayed from each class, which the steps go through in turn
-    rate: float = 0.3
-    keep: float = 0.5  # gradient dropout: the chance that a weight is updated in a step
-    imprint: bool = True
-    borrow: float = 1.0
+    """How new rows are trained. The defaults are the product's."""
+
+    steps: int = 24
+    batch: int = 3  # samples of each class in a step
+    pool: int = 24  # samples drawn from each class, which the steps go through in turn
+    budget: int = 16_000  # samples in all steps together: with many classes, batches shrink, then steps
+    rate: float = 0.9  # over the features' mean squared length; falls linearly to 0
+    keep: float = 0.5  # gradient dropout: the chance that a weight moves in a step
+    imprint: bool = True  # rows start at their class's mean rather than at random
+    borrow: float = 1.0  # times 1/√shots: the base classes' noise, added to a taught class's samples
+    pull: float = 0.38  # times 1/√shots: how far a class moves towards its parent or similar base classes
     inner: int = 0  # new shared features; needs a base with a hidden layer
     seed: int = 0
 
 
 DEFAULT = Recipe()
-PAPER = Recipe(steps=100, batch=8, pool=800, rate=1.0, imprint=False, borrow=0.0)
+PAPER = Recipe(steps=100, batch=8, pool=800, budget=10**9, rate=1.0, imprint=False, borrow=0.0, pull=0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,70 +74,98 @@ class Expansion:
 
 
 def expand(base: Base, lessons: Sequence[Lesson], recipe: Recipe = DEFAULT) -> Expansion:
-    """Train a row for each lesson, in the order given. Neither that order nor the labels affect a row."""
+    """A row for each lesson, in the order given. Neither that order nor a label's spelling affects a row."""
     if recipe.inner and base.kind != "hidden":
         raise ValueError("deeper expansion needs a base with a hidden layer")
-    rng = np.random.default_rng(recipe.seed)
-    digests = [_digest(lesson) for lesson in lessons]
-    order = sorted(set(digests))
-    distinct = [lessons[digests.index(digest)] for digest in order]
     if not lessons:
         shapes = ((0, len(base.offset)), (0,), (base.dim, 0), (0,))
         return Expansion(*(np.zeros(shape, np.float32) for shape in shapes))
+    # Lessons are trained in the order of their content, and equal ones share a row.
+    _, firsts, rows = np.unique([_digest(lesson) for lesson in lessons], True, True)
     count = len(base.labels)
-    x = np.stack(
-        [m.sample(recipe.pool, rng) for m in (*base.mixtures, *(one.mixture for one in distinct))], 1
-    )
-    z = base.project(x.reshape(-1, base.dim)).reshape(*x.shape[:2], -1)
-    doubt = recipe.borrow / np.sqrt([one.shots for one in distinct]).astype(np.float32)
-    z[:, count:] += rng.standard_normal(z[:, count:].shape, dtype=np.float32) * doubt[:, None] * base.spread
-    features = base.activate(z)
-    frozen = log_sum_exp(base.logits(x, features))
-    targets = np.tile(np.maximum(np.arange(x.shape[1]) - count + 1, 0), recipe.batch)
-    grown = _start(base, distinct, recipe, rng)
-    fixed = recipe.imprint and base.kind != "hidden"
-    rate = recipe.rate / float(np.mean(features**2) * features.shape[-1]) / recipe.batch
-    sgd = Sgd(grown.arrays, rng, keep=recipe.keep)
-    for step in range(recipe.steps):
-        at = step * recipe.batch % recipe.pool
-        batch = (part[at : at + recipe.batch].reshape(len(targets), -1) for part in (x, features, frozen))
-        sgd.step(gradients(grown, *batch, targets), rate * (1 - step / recipe.steps))
-        if fixed:
-            grown.weight[:] = SCALE * unit(grown.weight)
-            grown.bias[:] = 0
-    rows = [order.index(digest) for digest in digests]
+    classes = np.r_[np.arange(count), count + rows]
+    related, parents = np.zeros((2, count + len(firsts), len(firsts)), bool)
+    one, other = kin(base.labels, lessons)
+    related[classes[one], rows[other]] = True
+    np.fill_diagonal(related[count:], False)
+    labels = np.array([*base.labels, *(lesson.label for lesson in lessons)], object)
+    for row, lesson in zip(rows, lessons, strict=True):
+        if lesson.parent:
+            parents[classes[labels == lesson.parent], row] = True
+    grown = _train(base, [lessons[i] for i in firsts], related, parents, recipe)
     return Expansion(grown.weight[rows], grown.bias[rows], grown.inner_matrix, grown.inner_offset)
 
 
-def gradients(grown: Expansion, x: Floats, features: Floats, frozen: Floats, targets: Ints) -> list[Floats]:
-    extended = grown.extend(x, features)
-    error = cross_entropy_gradient(np.hstack([frozen, extended @ grown.weight.T + grown.bias]), targets)[
-        :, 1:
-    ]
-    width = features.shape[1]
+def gradients(grown: Expansion, batch: Batch, targets: Ints, ignored: Mask) -> list[Floats]:
+    """Of the summed cross-entropy, for each of `grown.arrays`.
+
+    A target is 0 for any base class, else 1 + the row. `ignored` (n, L) takes rows out of a sample's softmax.
+    """
+    extended, width = grown.extend(batch.x, batch.features), batch.features.shape[1]
+    logits = np.column_stack([batch.frozen, extended @ grown.weight.T + grown.bias])
+    logits[:, 1:][ignored] = -np.inf
+    error = cross_entropy_gradient(logits, targets)[:, 1:]
     inner = (error @ grown.weight[:, width:]) * (extended[:, width:] > 0)
-    return [error.T @ extended, error.sum(axis=0), standardise(x).T @ inner, inner.sum(axis=0)]
+    inputs = standardise(batch.x) if inner.size else batch.x
+    return [error.T @ extended, error.sum(axis=0), inputs.T @ inner, inner.sum(axis=0)]
 
 
-def _start(base: Base, lessons: Sequence[Lesson], recipe: Recipe, rng: np.random.Generator) -> Expansion:
-    means = np.array([lesson.mixture.mean for lesson in lessons])
+def _train(base: Base, lessons: Sequence[Lesson], related: Mask, parents: Mask, recipe: Recipe) -> Expansion:
+    """`related` and `parents` are (K + L, L). A class is no counter-example to a row that it is related to."""
+    rng, count, classes = np.random.default_rng(recipe.seed), len(base.labels), len(related)
+    shots = np.array([lesson.shots for lesson in lessons], np.float32)
+    centres = base.project(np.array([m.mean for m in (*base.mixtures, *(one.mixture for one in lessons))]))
+    shift = recipe.pull / np.sqrt(shots)[:, None] * (_anchors(centres, parents) - centres[count:])
+    grown = _start(base, centres[count:] + shift, recipe, rng)
+    if not recipe.steps:
+        return grown
+    each = int(np.clip(recipe.budget // (recipe.steps * classes), 1, recipe.batch))
+    steps = int(np.clip(recipe.budget // (each * classes), 1, recipe.steps))
+    shape = (min(steps, max(1, recipe.pool // each)), each)
+    doubt = recipe.borrow / np.sqrt(shots)
+    batches = replay(base, [lesson.mixture for lesson in lessons], shift, doubt, shape, rng)
+    targets = np.tile(np.maximum(np.arange(classes) - count + 1, 0), each)
+    ignored = np.tile(related, (each, 1))
+    cosine = recipe.imprint and base.kind != "hidden"
+    sgd = Sgd(grown.arrays, rng, keep=recipe.keep)
+    for step, batch in zip(range(steps), cycle(batches), strict=False):
+        energy = float(np.vdot(batch.features, batch.features)) / len(targets) + 1e-12
+        sgd.step(gradients(grown, batch, targets, ignored), recipe.rate * (1 - step / steps) / energy / each)
+        if cosine:
+            grown.weight[:], grown.bias[:] = SCALE * unit(grown.weight), 0
+    if cosine:
+        grown.bias[:] = head_start(shots)
+    return grown
+
+
+def _anchors(centres: Floats, parents: Mask) -> Floats:
+    """What each lesson is expected to be like, (L, h): its parent, or else the most similar base classes."""
+    count = len(centres) - parents.shape[1]
+    allowed = np.where(parents.any(axis=0), parents, (np.arange(len(centres)) < count)[:, None]).T
+    return softmax(np.where(allowed, SCALE * unit(centres[count:]) @ unit(centres).T, -np.inf)) @ centres
+
+
+def _start(base: Base, centres: Floats, recipe: Recipe, rng: np.random.Generator) -> Expansion:
+    """The untrained expansion for classes centred at z = `centres`; shared features as in Appendix D."""
     size = float(base.weight.std())
-    if recipe.imprint and base.kind != "hidden":
-        weight = SCALE * base.features(means)
+    if not recipe.imprint:
+        weight = size * rng.standard_normal(centres.shape, dtype=np.float32)
+    elif base.kind == "hidden":
+        weight = size * centres.shape[1] ** 0.5 * unit(base.activate(centres))
     else:
-        weight = size * rng.standard_normal((len(lessons), len(base.offset)), dtype=np.float32)
-    strongest = np.argsort(-base.project(means).mean(axis=0))[: recipe.inner]
+        weight = SCALE * unit(centres)
+    strongest = np.argsort(-centres.mean(axis=0), kind="stable")[: recipe.inner]
     noise = base.matrix.std() * rng.standard_normal((base.dim, len(strongest)), dtype=np.float32)
-    signs = rng.choice(np.array([-1, 1], np.float32), (len(lessons), len(strongest)))
+    signs = rng.choice(np.array([-1, 1], np.float32), (len(centres), len(strongest)))
     return Expansion(
-        np.hstack([weight, 2 * size * signs]),
-        np.zeros(len(lessons), np.float32),
-        0.25 * base.matrix[:, strongest] + 0.75 * noise,
-        0.25 * base.offset[strongest],
+        np.hstack([weight, AMPLIFIED * size * signs]),
+        np.zeros(len(centres), np.float32),
+        COPIED * base.matrix[:, strongest] + (1 - COPIED) * noise,
+        COPIED * base.offset[strongest],
     )
 
 
-def _digest(lesson: Lesson) -> bytes:
+def _digest(lesson: Lesson) -> str:
     mixture = lesson.mixture
     parts = (mixture.counts, mixture.means, mixture.variances, np.int64(lesson.shots))
-    return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
+    return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
