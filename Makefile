@@ -13,6 +13,7 @@ define install
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	ls $(VENV)/.*-$(RUNTIME) >/dev/null 2>&1 || $(BIN)/pip uninstall --yes --quiet --quiet onnxruntime onnxruntime-gpu
 	$(BIN)/pip install --editable '.[$(RUNTIME)$(if $1,$(comma)$1)]'
+	@$(BIN)/python -m compileall -q lsne_edge
 endef
 else
 install = deploy/jetson-venv.sh $(VENV) $1

@@ -35,15 +35,14 @@ _COLOURS = (
 _TILE, _GAP = 224, 6
 
 
-def annotate(image: Image, prediction: Prediction, size: tuple[int, int] | None = None) -> Image:
-    """A copy of `image` with the prediction on it. `size` is the (width, height) that the boxes refer to."""
+def annotate(image: Image, prediction: Prediction) -> Image:
+    """A copy of `image` with the prediction on it."""
     canvas = image.copy()
     height, width = canvas.shape[:2]
-    scale = width / size[0] if size else 1.0
     letters = max(12, round(math.sqrt(width * height) / 30))
     line = max(2, letters // 6)
     for found in reversed(prediction.objects):
-        left, top, right, bottom = (round(value * scale) for value in found.box)
+        left, top, right, bottom = found.box
         colour = _COLOURS[zlib.crc32(found.label.encode()) % len(_COLOURS)]
         cv2.rectangle(canvas, (left, top), (right - 1, bottom - 1), colour, line)
         tag = lettering(f"{found.label}  {found.score:.0%}", letters, WHITE, colour)

@@ -12,9 +12,9 @@ def found(label, box):
     return Prediction(label, 0.9, label, [Detection(label, 0.9, box)])
 
 
-def test_a_box_is_drawn_where_it_is_in_the_original():
+def test_a_box_is_drawn_in_its_place_on_a_copy():
     image = np.zeros((200, 300, 3), np.uint8)
-    rows, columns = np.nonzero(annotate(image, found("a", (400, 400, 800, 600)), (1200, 800)).any(axis=2))
+    rows, columns = np.nonzero(annotate(image, found("a", (100, 100, 200, 150))).any(axis=2))
     assert np.allclose([columns.min(), columns.max(), rows.max()], [100, 200, 150], atol=2)
     assert not image.any()
 

@@ -1,5 +1,7 @@
 """The `lsne-edge` command. Each command parses, calls the recogniser and prints; heavy imports come late."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -58,6 +60,7 @@ app.add_typer(_base, name="base")
 
 def main() -> None:
     terminal.set_up()
+    atexit.register(gc.freeze)  # sweeping every library's objects on the way out is time for nothing
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: release cameras, finish videos
     try:
         app(prog_name="lsne-edge")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ from lsne_edge.drawing import annotate
 from lsne_edge.errors import InputError
 from lsne_edge.results import Prediction
 from lsne_edge.sources import Frame, Source
+from lsne_edge.sources.images import load_image
 from lsne_edge.vision.resize import shrink
 
 _VIDEOS = (".mp4",)
@@ -33,15 +35,13 @@ class Annotator:
             raise InputError(f"Several photos or clips do not fit in {target}. Give --annotate a folder.")
 
     def add(self, source: Source, frame: Frame, prediction: Prediction) -> None:
-        picture = Frame.of(
-            annotate(frame.image, prediction, frame.size), frame.source, frame.index, frame.time
-        )
         if source.fps is None:
-            write_picture(self._path_for(frame, PICTURES), picture.image)
+            photo = frame.image if frame.image.shape[1::-1] == frame.size else load_image(frame.source)[0]
+            write_picture(self._path_for(frame, PICTURES), annotate(photo, prediction))
             return
         if self._video is None:
-            self._video = _Video(self._path_for(frame, _VIDEOS), picture, source.fps, source.live)
-        self._video.add(picture)
+            self._video = _Video(self._path_for(frame, _VIDEOS), frame, source.fps, source.live)
+        self._video.add(replace(frame, image=annotate(frame.image, prediction)))
 
     def end_source(self) -> None:
         video, self._video = self._video, None

@@ -58,10 +58,13 @@ def capture(
         with guiding() as guide:
             report = daemon.capture(label, count=frames or 8, parent=parent, guide=guide)
     else:
+        from lsne_edge import Recognizer
         from lsne_edge.sources.lesson import gather
 
         with guiding() as guide:
             shown, empty = gather(source, scene, count=frames, guide=guide)
+        if isinstance(robot, Recognizer):
+            robot.extractor  # noqa: B018  (loads while the photos are decoded)
         report = robot.teach(label, shown, scene=empty, parent=parent)
 
     _say_report(report)

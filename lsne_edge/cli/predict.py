@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -52,7 +52,7 @@ def predict(
             with open_source(spec, at_least=robot.decode_side) as source, ExitStack() as stack:
                 if annotator:
                     stack.callback(annotator.end_source)
-                for frame, prediction in stack.enter_context(closing(_answers(robot, source))):
+                for frame, prediction in _answers(robot, source):
                     if annotator:
                         annotator.add(source, frame, prediction)
                     if json:
@@ -82,14 +82,13 @@ def _describe(prediction: Prediction) -> str:
     return ", ".join(parts)
 
 
-def _answers(robot: Recognizer, source: Source) -> Generator[tuple[Frame, Prediction], None, None]:
+def _answers(robot: Recognizer, source: Source) -> Iterator[tuple[Frame, Prediction]]:
     waiting: list[Frame] = []  # `track` takes one frame and gives one answer
 
-    def noted(frames: Iterator[Frame]) -> Iterator[Frame]:
-        for frame in frames:
+    def noted() -> Iterator[Frame]:
+        for frame in source:
             waiting.append(frame)
             yield frame
 
-    with closing(source.read_ahead()) as frames:
-        for prediction in robot.track(noted(frames)) if source.fps else map(robot.predict, noted(frames)):
-            yield waiting.pop(0), prediction
+    for prediction in robot.track(noted()) if source.fps else map(robot.predict, noted()):
+        yield waiting.pop(), prediction

@@ -9,7 +9,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -61,21 +61,22 @@ def counted(count: int, noun: str) -> str:
 @contextmanager
 def guiding() -> Iterator[Callable[[Guidance], None]]:
     """Prints each new instruction of a recording, above a progress bar if there is a terminal."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress
+    said, bar = "", None
 
-    said = ""
-    with Progress(
-        BarColumn(), console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("", total=1)
+    def guide(guidance: Guidance) -> None:
+        nonlocal said, bar
+        if bar is None and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress
 
-        def guide(guidance: Guidance) -> None:
-            nonlocal said
-            if guidance.message != said:
-                tell(said := guidance.message)
-            bar.update(task, completed=guidance.progress)
+            bar = stack.enter_context(Progress(BarColumn(), console=Console(stderr=True), transient=True))
+            bar.add_task("", total=1)
+        if guidance.message != said:
+            tell(said := guidance.message)
+        if bar:
+            bar.update(bar.task_ids[0], completed=guidance.progress)
 
+    with ExitStack() as stack:
         yield guide
 
 

@@ -14,7 +14,7 @@ __all__ = ["Frame", "Source", "open_source", "public_name"]
 def open_source(spec: str | None = None, *, at_least: int | None = None) -> Source:
     """Open a camera index or device, `csi://N`, a stream URL, a clip, a photo or a folder of photos.
 
-    With no `spec`, the first camera. Large JPEGs are decoded smaller, down to a short side of `at_least`.
+    With no `spec`, the first camera. Large photos are halved, down to a short side of `at_least`.
     """
     from lsne_edge.sources import cameras, images, video
 

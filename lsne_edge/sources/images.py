@@ -7,14 +7,17 @@ import logging
 import os
 import time
 import warnings
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, ImageOps
 from PIL import Image as Pillow
+from PIL import ImageOps
 
 from lsne_edge.arrays import Image
 from lsne_edge.errors import InputError, LimitError
@@ -27,6 +30,7 @@ SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .bmp .gif .ppm .pgm .heic .heif .hif .webp .tif .tiff".split()  # noqa: SIM905
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "HEIF", "WEBP", "TIFF")  # others may start programs
+_DECODERS, _PHOTOS_AHEAD = 2, 8
 _KINDS = "JPEG, PNG, HEIC, WebP, TIFF, BMP, GIF or PPM"
 _JUNK_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 _UNREAD_SUFFIXES = frozenset(".avif .jxl .dng .cr2 .cr3 .nef .arw .mp4 .mov .mkv .avi .webm".split())  # noqa: SIM905
@@ -37,8 +41,8 @@ def load_image(
 ) -> tuple[Image, tuple[int, int]]:
     """An upright BGR image, and the upright (width, height) of the original.
 
-    `rgb` gives the channel order of an array. A large JPEG is decoded at a half, a quarter or an
-    eighth of its size, which is several times faster, while its short side stays `at_least`.
+    `rgb` gives the channel order of an array. A large file is halved for as long as its short side stays
+    `at_least`; a JPEG is even decoded at that size, which is several times faster.
     """
     if isinstance(item, np.ndarray):
         image = _from_array(item, rgb)
@@ -89,12 +93,23 @@ def class_folders(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
 
 
 def read_photos(paths: list[Path], at_least: int | None = None) -> Iterator[Frame]:
-    """A frame for each photo that can be read; the others are named in a warning."""
-    for path in paths:
-        try:
-            yield _photo(path, at_least)
-        except InputError as error:
-            log.warning("%s Skipped it.", error)
+    """A frame for each photo that can be read; the others are named in a warning.
+
+    Decoding starts at once, on other threads, and keeps a few photos ahead of the caller.
+    """
+    pool = ThreadPoolExecutor(_DECODERS)  # its threads end when it is dropped
+    jobs = (pool.submit(_photo, path, at_least) for path in paths)
+    coming = deque(islice(jobs, _PHOTOS_AHEAD))
+
+    def collect() -> Iterator[Frame]:
+        while coming:
+            coming.extend(islice(jobs, 1))
+            try:
+                yield coming.popleft().result()
+            except InputError as error:
+                log.warning("%s Skipped it.", error)
+
+    return collect()
 
 
 class Photos(Source):
@@ -110,13 +125,14 @@ class Photos(Source):
 
     def __iter__(self) -> Iterator[Frame]:
         if len(self.paths) == 1:
-            yield _photo(self.paths[0], self._at_least)
-            return
-        frame = None
-        for frame in read_photos(self.paths, self._at_least):
-            yield frame
-        if frame is None:
+            return iter([_photo(self.paths[0], self._at_least)])
+        return self._one_at_least(read_photos(self.paths, self._at_least))
+
+    def _one_at_least(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        if (first := next(frames, None)) is None:
             raise InputError(f"None of the images in {self.name} can be read.")
+        yield first
+        yield from frames
 
 
 def check_pixels(width: int, height: int, name: str) -> None:
@@ -162,14 +178,18 @@ def _decode(file: Path | io.BytesIO, name: str, at_least: int | None) -> tuple[I
     _set_up_pillow()
     try:
         with Pillow.open(file, formats=_FORMATS) as picture:
-            width, height = picture.size
-            check_pixels(width, height, name)
+            size = picture.size
+            check_pixels(*size, name)
             if at_least:
                 picture.draft(None, (at_least, at_least))
-            turned = picture.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
-            reduced = picture.size != (width, height)
+            stored = picture.size
             ImageOps.exif_transpose(picture, in_place=True)
-            image = cv2.cvtColor(np.asarray(_plain_rgb(picture)), cv2.COLOR_RGB2BGR)
+            if picture.size == stored[::-1]:
+                size = size[1], size[0]
+            plain = _plain_rgb(picture)
+            if at_least and (factor := min(plain.size) // at_least) > 1:
+                plain = plain.reduce(2 ** (factor.bit_length() - 1))
+            return cv2.cvtColor(np.asarray(plain), cv2.COLOR_RGB2BGR), size
     except InputError:
         raise
     except Pillow.DecompressionBombError as error:
@@ -179,9 +199,6 @@ def _decode(file: Path | io.BytesIO, name: str, at_least: int | None) -> tuple[I
     except Exception as error:  # decoders report damage with almost any built-in exception
         cause = getattr(error, "strerror", None) or f"it is damaged ({str(error).strip()})"
         raise InputError(f"Cannot read {name}: {cause}.") from error
-    if reduced:
-        return image, (height, width) if turned else (width, height)
-    return image, (image.shape[1], image.shape[0])
 
 
 def _plain_rgb(picture: Pillow.Image) -> Pillow.Image:

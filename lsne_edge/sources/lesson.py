@@ -43,4 +43,4 @@ def _every_photo(photos: Photos) -> Iterator[Image]:
             f"{photos.name} holds {len(photos.paths)} images, and one lesson takes at most "
             f"{MAX_TEACH_FRAMES}. With --frames N, the best N are picked."
         )
-    return without_black(photos.read_ahead())
+    return without_black(iter(photos))

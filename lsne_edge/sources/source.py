@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -37,18 +36,6 @@ class Source(ABC):
 
     @abstractmethod
     def __iter__(self) -> Iterator[Frame]: ...
-
-    def read_ahead(self) -> Generator[Frame, None, None]:
-        """The frames, each decoded while the caller works on the one before. Close it before the source."""
-        frames = iter(self)
-        if self.live:  # a frame fetched early would be stale
-            yield from frames
-            return
-        with ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(next, frames, None)
-            while (frame := coming.result()) is not None:
-                coming = pool.submit(next, frames, None)
-                yield frame
 
     def close(self) -> None:  # noqa: B027  (photos hold nothing open)
         """Release what the source holds."""

@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -43,21 +44,26 @@ def _frame_rate(capture: cv2.VideoCapture) -> float:
 
 
 class Clip(Source):
+    """Each frame is decoded while the caller works on the one before."""
+
     def __init__(self, capture: cv2.VideoCapture, name: str) -> None:
         check_pixels(
             int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)), name
         )
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # off by default in some releases
         self._capture = capture
+        self._decoder = ThreadPoolExecutor(1)
         self.name = name
         self.fps = _frame_rate(capture)
         self.length = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None
 
     def __iter__(self) -> Iterator[Frame]:
+        coming = self._decoder.submit(self._capture.read)
         for index in itertools.count():
-            ok, image = self._capture.read()
+            ok, image = coming.result()
             if not ok:
                 break
+            coming = self._decoder.submit(self._capture.read)
             yield Frame.of(image, self.name, index, time.time())
         if index == 0:
             raise SourceError(f"Cannot read {self.name}: it has no frames that OpenCV can decode.")
@@ -67,6 +73,7 @@ class Clip(Source):
             )
 
     def close(self) -> None:
+        self._decoder.shutdown()
         self._capture.release()
 
 

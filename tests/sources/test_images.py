@@ -96,9 +96,9 @@ def test_a_turned_heic_is_turned_once():
     assert size == (128, 96) and distance(image, BGR[:96, :128]) < 6
 
 
-@pytest.mark.parametrize("orientation", [1, 6])
-def test_a_large_jpeg_is_decoded_small_and_keeps_its_own_size(orientation):
-    image, size = load_image(oriented(cv2.resize(BGR, (2560, 1920)), orientation, "JPEG"), at_least=240)
+@pytest.mark.parametrize(("orientation", "kind"), [(1, "JPEG"), (6, "JPEG"), (6, "TIFF")])
+def test_a_large_photo_comes_small_and_keeps_its_own_size(orientation, kind):
+    image, size = load_image(oriented(cv2.resize(BGR, (2560, 1920)), orientation, kind), at_least=240)
     assert size == (2560, 1920) and distance(image, BGR) < 4
 
 

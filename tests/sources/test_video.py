@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import closing
 
 import cv2
 import numpy as np
@@ -30,8 +29,8 @@ def clip(tmp_path, write_clip):
 
 @pytest.mark.parametrize("name", ["CLIP.MP4", "concat:a|b %03d.mp4", os.fsdecode(b"caf\xe9.mov")], ids=ascii)
 def test_a_clip_gives_every_frame_whatever_its_name(clip, name):
-    with open_source(str(clip.rename(clip.with_name(name)))) as source, closing(source.read_ahead()) as ahead:
-        frames = list(ahead)
+    with open_source(str(clip.rename(clip.with_name(name)))) as source:
+        frames = list(source)
     assert (source.live, source.fps, source.length) == (False, 10, 12)
     assert [frame.index for frame in frames] == list(range(12))
     assert all(distance(frame.image, drawn) < 8 for frame, drawn in zip(frames, FRAMES, strict=True))
