@@ -48,7 +48,7 @@ def capture(
     if sheet:
         check_output(sheet, PICTURES, memory, [source, scene])
     daemon = options.running_daemon(memory)
-    robot = daemon or options.open_recognizer(memory, model=model, provider=provider, precision=precision)
+    robot = options.open_recognizer(memory, model=model, provider=provider, precision=precision)
     if parent is not None:
         require_label(parent, [entry.label for entry in robot.classes()])
 
@@ -58,14 +58,13 @@ def capture(
         with guiding() as guide:
             report = daemon.capture(label, count=frames or 8, parent=parent, guide=guide)
     else:
-        from lsne_edge import Recognizer
         from lsne_edge.sources.lesson import gather
 
         with guiding() as guide:
             shown, empty = gather(source, scene, count=frames, guide=guide)
-        if isinstance(robot, Recognizer):
+        if not daemon:
             robot.extractor  # noqa: B018  (loads while the photos are decoded)
-        report = robot.teach(label, shown, scene=empty, parent=parent)
+        report = (daemon or robot).teach(label, shown, scene=empty, parent=parent)
 
     _say_report(report)
     if sheet:

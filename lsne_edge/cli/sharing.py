@@ -52,7 +52,8 @@ def import_classes(
     file: Annotated[Path, Argument(metavar="FILE", help="A pack written by `export classes`.")],
     on_clash: Annotated[Clash, Option(help="What to do when a name is taken.")] = Clash.REFUSE,
     memory: options.Memory = None,
+    model: options.Model = None,
 ) -> None:
     """Add classes that another robot learned."""
-    added = options.open_for_editing(memory).import_classes(file, on_clash=on_clash.value)
+    added = options.open_for_editing(memory, model=model).import_classes(file, on_clash=on_clash.value)
     say(f"Imported {counted(len(added), 'class')}" + (f": {', '.join(added)}" if added else "."))

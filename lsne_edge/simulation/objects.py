@@ -85,7 +85,7 @@ def _ball() -> list[Surface]:
     centres = np.array([*spread(1, golden), *spread(golden, 1 / golden), *cube])
     centres /= np.linalg.norm(centres, axis=1, keepdims=True)
     centres[:12] *= 0.975
-    down, around = np.mgrid[0 : np.pi : TEXTURE_SIDE * 1j, -np.pi : np.pi : TEXTURE_SIDE * 1j]  # type: ignore[misc]
+    down, around = np.mgrid[0 : np.pi : TEXTURE_SIDE * 1j, -np.pi : np.pi : TEXTURE_SIDE * 1j]
     nearness = (
         np.dstack([np.sin(down) * np.sin(around), np.cos(down), np.sin(down) * np.cos(around)]) @ centres.T
     )

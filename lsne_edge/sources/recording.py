@@ -42,6 +42,7 @@ class Recording:
 
 
 Guide = Callable[[Guidance], None]
+Timed = Iterator[tuple[float, Shot]]  # each shot with its time in seconds
 
 
 def record(
@@ -63,7 +64,7 @@ def record(
     if count > MAX_TEACH_FRAMES:
         raise LimitError(f"One lesson takes at most {MAX_TEACH_FRAMES} frames.")
     health = _Health()
-    timed = (health.check(frame) for frame in frames)
+    timed: Timed = map(health.check, frames)
     empty = [Shot.of(image) for image in scene]
     if live:
         empty = empty or _record_scene(timed, guide)
@@ -84,7 +85,7 @@ def record(
 def record_scene(frames: Iterable[Frame], *, live: bool, guide: Guide = lambda _: None) -> list[Image]:
     """A few views of a place without the object. Unlike the object's frames, they may all be alike."""
     health = _Health()
-    timed = (health.check(frame) for frame in frames)
+    timed = map(health.check, frames)
     picker = Picker(2 * SCENE_COUNT)
     for shot in _record_scene(timed, guide) if live else (shot for _, shot in timed):
         if not shot.is_black:
@@ -104,7 +105,7 @@ def without_black(photos: Iterable[Frame]) -> Iterator[Image]:
     health.require_light()
 
 
-def _record_scene(timed: Iterator[tuple[float, Shot]], guide: Guide) -> list[Shot]:
+def _record_scene(timed: Timed, guide: Guide) -> list[Shot]:
     shots: list[Shot] = []
     for elapsed, shot in _for_seconds(timed, CLEAR_S + SCENE_S):
         guide(
@@ -121,9 +122,7 @@ def _record_scene(timed: Iterator[tuple[float, Shot]], guide: Guide) -> list[Sho
     return [shot for shot in shots if not shot.is_black and not _shows_more_than([usual], shot)]
 
 
-def _prompt_for_object(
-    timed: Iterator[tuple[float, Shot]], empty: list[Shot], seconds: float, guide: Guide
-) -> Iterator[tuple[float, Shot]]:
+def _prompt_for_object(timed: Timed, empty: list[Shot], seconds: float, guide: Guide) -> Timed:
     for elapsed, shot in _for_seconds(timed, WAIT_S):
         guide(
             Guidance(
@@ -142,7 +141,7 @@ def _prompt_for_object(
             yield elapsed, shot
 
 
-def _for_seconds(timed: Iterator[tuple[float, Shot]], seconds: float) -> Iterator[tuple[float, Shot]]:
+def _for_seconds(timed: Timed, seconds: float) -> Timed:
     """Shots, with the time since the first."""
     elapsed, previous = 0.0, None
     for time, shot in timed:
