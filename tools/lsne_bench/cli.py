@@ -59,6 +59,20 @@ def export_extractor(
     print(f"Wrote {path}. Its embeddings differ from PyTorch's by {error:.1e} of their length.")
 
 
+@app.command("prior")
+def world_prior(
+    model: Annotated[str, typer.Argument(help="A shipped extractor: dinov2-small or mobilenetv3.")],
+    things: Annotated[Path, typer.Option(help="Caltech-101's folder of categories.")],
+    out: Annotated[Path, typer.Option(help="The file to write, such as models/dinov2-small.prior.npz.")],
+    hands: Annotated[Path | None, typer.Option(help="Photos of hands against a pale wall.")] = None,
+) -> None:
+    """Build the world prior that an extractor ships with."""
+    from lsne_bench.prior import build_prior
+
+    out.write_bytes(build_prior(model, things, hands))
+    print(f"Wrote {out}.")
+
+
 def main() -> None:
     try:
         app()

@@ -20,7 +20,7 @@ from lsne_edge.learning.hidden import BATCH, DECAY, POWER, RATE
 
 Layers = list[Floats]  # matrix (d, h), offset (h,), weight (K, h), bias (K,)
 MIXTURES, MOMENTUM = 20, 0.9
-SOFT_RATE, TEMPERATURE = 1e-3, 2.0
+SOFT_RATE, TEMPERATURE = 3e-3, 2.0
 
 
 def fine_tune(classes: Sequence[Floats], first: Layers, steps: int, seed: int) -> Layers:

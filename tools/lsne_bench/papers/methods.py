@@ -8,9 +8,10 @@ from lsne_bench.papers.benchmark import Embedded, logits
 from lsne_bench.papers.layers import MIXTURES, SOFT_RATE, TEMPERATURE, soft_distil, train_base
 from lsne_edge.arrays import Floats, Ints
 from lsne_edge.learning.base import Base
-from lsne_edge.learning.expansion import PAPER, Lesson, Recipe, expand
+from lsne_edge.learning.expansion import PAPER, Recipe, expand
 from lsne_edge.learning.gmm import fit_mixture
 from lsne_edge.learning.head import Head
+from lsne_edge.learning.lesson import Lesson
 
 HARD, SOFT, NCM, KNN = "Gen-LSNE", "Soft-Dis", "NCM", "Prototype-kNN"
 NO_DROPOUT, INNER = ", no dropout", "+5Inner"
@@ -22,7 +23,9 @@ ASSUMPTIONS = [
     f"Soft-Dis has the same start, steps, batches and mask, a rate of {SOFT_RATE}, and adds a distillation "
     f"loss on the base logits at temperature {TEMPERATURE}, weighted by its square.",
     f"Both replay base classes from GMMs of {MIXTURES} mixtures, fitted before the hidden layer.",
-    "NCM and Prototype-kNN use Euclidean distance after the hidden layer, and the shots without copies.",
+    "NCM and Prototype-kNN use Euclidean distance after the hidden layer. NCM's means include the augmented "
+    "copies; Prototype-kNN's prototypes are the shots alone.",
+    "Rates, steps, the keep probability and NCM's use of copies were chosen on ten Tiny ImageNet classes.",
 ]
 
 
@@ -47,10 +50,12 @@ def prototype_knn(prototypes: list[Floats], x: Floats) -> Ints:
 def distil(base: Base, views: list[Floats], recipe: Recipe, x: Floats) -> dict[str, Ints]:
     """The answers to x after hard and after soft distillation."""
     samples = [one.reshape(-1, base.dim) for one in views]
-    lessons = [Lesson("", fit_mixture(one, len(one)), len(views[0])) for one in samples]
+    lessons = [
+        Lesson(f"novel {k}", fit_mixture(one, len(one)), len(views[k])) for k, one in enumerate(samples)
+    ]
     rng = np.random.default_rng(recipe.seed)
     replayed = [mixture.sample(recipe.pool, rng) for mixture in base.mixtures]
-    start = expand(base, lessons, replace(recipe, steps=0, pool=recipe.batch))
+    start = expand(base, lessons, replace(recipe, steps=0))
     return {
         HARD: Head(base, expand(base, lessons, recipe)).logits(x).argmax(axis=1),
         SOFT: logits(soft_distil(base, start, replayed + samples, recipe), x).argmax(axis=1),
@@ -82,13 +87,13 @@ def run_partition(
         recipe = replace(PAPER, steps=updates, pool=min(PAPER.pool, updates * PAPER.batch), seed=number)
         for count in shots:
             views = [one[:count] for one in draw.views]
-            new = [base.features(one[:, 0]) for one in views]
+            new = [base.features(one.reshape(-1, base.dim)) for one in views]
             answers = {}
             for suffix in ("", variant):
                 both = distil(base, views, replace(recipe, **VARIANTS[suffix]), x)  # type: ignore[arg-type]
                 answers |= {method + suffix: answer for method, answer in both.items()}
             answers[NCM] = prototype_knn([one.mean(axis=0)[None] for one in known + new], features)
-            answers[KNN] = prototype_knn(centroids + new, features)
+            answers[KNN] = prototype_knn(centroids + [base.features(one[:, 0]) for one in views], features)
             for method, answer in answers.items():
                 errors.setdefault(method, []).append(np.bincount(truth, answer != truth) / np.bincount(truth))
     alone = [np.mean(base.logits(data.test[k]).argmax(axis=1) != row) for row, k in enumerate(classes)]
