@@ -1,7 +1,6 @@
 """Cards: what identifies a feature extractor, and how pictures are prepared for it."""
 
 import json
-import math
 import re
 from dataclasses import dataclass
 from importlib.resources import files
@@ -46,9 +45,10 @@ class Card:
             raise ValueError(f"the size must be from 1 to {MAX_SIDE} pixels")
         if self.crop is not None and not 0 < self.crop <= 1:
             raise ValueError("crop must be above 0 and at most 1")
-        numbers = self.mean + self.std
-        if len(self.mean) != 3 or len(self.std) != 3 or min(self.std) <= 0 or not math.isfinite(sum(numbers)):
-            raise ValueError("mean and std must be three numbers each, and std above 0")
+        if len(self.mean) != 3 or not all(0 <= value <= 1 for value in self.mean):
+            raise ValueError("mean must be three numbers from 0 to 1, on the scale where white is 1")
+        if len(self.std) != 3 or not all(0 < value <= 1 for value in self.std):
+            raise ValueError("std must be three numbers above 0 and at most 1, on the scale where white is 1")
 
     @property
     def token_dim(self) -> int:
