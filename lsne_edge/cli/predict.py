@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def predict(
     sources: Annotated[
-        list[str], Argument(metavar="SOURCE...", help="Images, folders, clips, cameras or streams.")
+        list[str], Argument(metavar="SOURCE", help="Images, folders, clips, cameras or streams.")
     ],
     json: options.Json = False,
     annotate: Annotated[

@@ -23,7 +23,7 @@ class Clash(Enum):
 def export_classes(
     out: Annotated[Path, Argument(metavar="OUT.npz", readable=False)],
     labels: Annotated[
-        list[str] | None, Argument(metavar="[LABEL]...", help="Default: every taught class.")
+        list[str] | None, Argument(metavar="LABEL", help="Default: every taught class.")
     ] = None,
     memory: options.Memory = None,
 ) -> None:

@@ -78,17 +78,19 @@ def list_images(folder: str | os.PathLike[str]) -> list[Path]:
 
 def class_folders(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
     """The images under each subfolder, by the subfolder's name."""
-    classes = {}
+    classes, loose = {}, []
     for entry in _entries(Path(folder).expanduser()):
         if not entry.is_dir():
             if entry.suffix.lower() in SUFFIXES:
-                log.warning("Skipped %s: it is in no class folder.", entry)
+                loose.append(entry)
         elif images := list_images(entry):
             classes[entry.name] = images
         else:
             log.warning("Skipped %s: it holds no images.", entry)
     if not classes:
         raise InputError(f"{folder} needs one subfolder of images per class, such as mug/ and ball/.")
+    for path in loose:
+        log.warning("Skipped %s: it is in no class folder.", path)
     return classes
 
 

@@ -51,6 +51,9 @@ class Clip(Source):
             int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)), name
         )
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # off by default in some releases
+        # OpenCV 4.6, which Debian 12 ships, makes its quarter turns the wrong way.
+        quarter_turn = capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
+        self._upside_down = quarter_turn and cv2.__version__.startswith("4.6.")
         self._capture = capture
         self._decoder = ThreadPoolExecutor(1)
         self.name = name
@@ -64,7 +67,8 @@ class Clip(Source):
             if not ok:
                 break
             coming = self._decoder.submit(self._capture.read)
-            yield Frame.of(image, self.name, index, time.time())
+            upright = cv2.rotate(image, cv2.ROTATE_180) if self._upside_down else image
+            yield Frame.of(upright, self.name, index, time.time())
         if index == 0:
             raise SourceError(f"Cannot read {self.name}: it has no frames that OpenCV can decode.")
         if self.length and index < 0.9 * self.length - 1:  # some containers only estimate their length
