@@ -1,4 +1,4 @@
-"""From an embedding to a label: the head chooses the class, and the gate says how sure that is."""
+"""From an embedding to a label: the head chooses the class, and its gate says how sure that is."""
 
 from __future__ import annotations
 
@@ -12,13 +12,18 @@ from lsne_edge.errors import ClashError
 from lsne_edge.learning.base import Base
 from lsne_edge.learning.expansion import DEFAULT, expand
 from lsne_edge.learning.head import Head
-from lsne_edge.memory.model import Memory, Row
+from lsne_edge.learning.lesson import refine
+from lsne_edge.learning.novelty import BASE_BAR, TAUGHT_BAR, Gate, calibrate, fit_metric, score
+from lsne_edge.memory.model import Memory, View
 from lsne_edge.memory.prior import shipped_prior
+
+UNSAMPLED_SHOTS = 20  # an adopted class with no photos is known by its weights, and those saw many
 
 
 class Verdict(NamedTuple):
     label: str
     score: float
+    row: int
 
 
 def foundation(memory: Memory) -> Base:
@@ -48,18 +53,43 @@ class Classifier:
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
-        base, expansion = foundation(memory), trained(memory).expansion
+        base, expansion, prior = foundation(memory), trained(memory).expansion, shipped_prior(memory.card)
         assert expansion
         self.head = Head(base, expansion)
-        named = zip(memory.base_labels, base.mixtures, strict=False)
-        self.rows = [Row(label, "whole", mixture, round(mixture.counts.sum())) for label, mixture in named]
-        self.rows += memory.taught_rows
+        self.metric = prior.metric if prior else fit_metric(base)
+        self.rows = memory.base_rows + memory.taught_rows
+        self._labels = [row.label for row in self.rows]
+        self.views = {row.view for row in self.rows}
+        self._closed = {
+            view: np.array([0 if row.view == view else -np.inf for row in self.rows], np.float32)
+            for view in self.views
+        }
+        self._gates: dict[int, Gate] = {}
 
     def logits(self, x: Floats) -> Floats:
         """(n, rows): the head's output without the world prior's unnamed classes."""
         return self.head.logits(x)[:, -len(self.rows) :]
 
-    def judge(self, embedding: Floats) -> Verdict:
-        row = self.rows[int(self.logits(embedding[None])[0].argmax())]
-        a, b = self.head.base.features(np.stack([embedding, row.mixture.mean]))
-        return Verdict(row.label, float(1 / (1 + np.exp(-12 * (a @ b / np.sqrt(a @ a * (b @ b)) - 0.55)))))
+    def judge(self, embedding: Floats, view: View) -> Verdict:
+        """The best of the classes that were learned from this kind of view, which is one of `views`."""
+        logits = self.logits(embedding[None])[0] + self._closed[view]
+        best = int(logits.argmax())
+        answer = refine(logits, self._labels, self.memory.parents)
+        return Verdict(self._labels[answer], self.score(embedding, {best, answer}), answer)
+
+    def score(self, embedding: Floats, rows: set[int]) -> float:
+        u = self.metric(embedding)
+        return score(max(self.gate(row).margin(u) for row in rows))
+
+    def gate(self, index: int) -> Gate:
+        if index not in self._gates:
+            row, in_base = self.rows[index], index < len(self.memory.base_labels)
+            taught = self.memory.by_label.get(row.label)
+            shots = (
+                UNSAMPLED_SHOTS if in_base and row.shots == 1 and row.mixture.variances.any() else row.shots
+            )
+            offset = BASE_BAR if in_base else TAUGHT_BAR
+            self._gates[index] = calibrate(
+                self.metric, row.mixture, shots, offset, taught and taught.mistakes
+            )
+        return self._gates[index]

@@ -19,7 +19,7 @@ from lsne_edge.labels import read_labels, require_label
 from lsne_edge.limits import MAX_HIDDEN, MAX_INNER, MAX_TEACH_FRAMES, RESOLUTIONS
 from lsne_edge.memory import edits, format
 from lsne_edge.memory.files import write_atomically
-from lsne_edge.memory.model import Memory, Pack
+from lsne_edge.memory.model import Memory, Pack, Taught, mistakes_of
 from lsne_edge.memory.store import Stamp, Store
 from lsne_edge.paths import memory_path
 from lsne_edge.results import Box, ClassInfo, OnClash, Prediction, Report
@@ -124,10 +124,7 @@ class Recognizer:
 
     def classes(self) -> list[ClassInfo]:
         memory = self.memory
-        mixtures = memory.base.mixtures if memory.base else ()
-        base = {
-            label: round(one.counts.sum()) for label, one in zip(memory.base_labels, mixtures, strict=True)
-        }
+        base = {row.label: row.shots for row in memory.base_rows}
         taught = {one.label: one.frames for one in memory.taught}
         return [
             ClassInfo(
@@ -166,16 +163,19 @@ class Recognizer:
         images, empty = self._images(frames, rgb), self._images(scene, rgb)
         if not images:
             raise InputError(f"There are no frames to learn {label!r} from.")
-        taught, cutouts = teaching.study(self.extractor, label, images, empty)
-        memory = self._change(f"teach {label}", lambda old: edits.add(old, replace(taught, parent=parent)))
-        return Report(
-            label, len(images), memory.by_label[label].frames, "whole frame", None, False, "", cutouts
-        )
+        lesson = teaching.study(self.extractor, label, images, empty, self._tokens())
+        new = replace(lesson.taught, parent=parent)
+        memory = self._change(f"teach {label}", lambda old: edits.add(old, new))
+        new = replace(new, label=require_label(label, memory.labels))
+        return teaching.report(Classifier(memory), lesson._replace(taught=new), bool(empty))
 
     def correct(self, label: str, frame: Picture, *, box: Box | None = None, rgb: bool = False) -> None:
         """Learn that what the frame shows, or the part of it in `box`, is not a `label`."""
-        require_label(label, self.memory.labels)
-        raise NotImplementedError
+        sight = self._current_sight()
+        label = require_label(label, sight.classifier.memory.labels if sight else [])
+        assert sight
+        wrong = Taught(label, 0, mistakes=mistakes_of(sight.mistaken(self._frame(frame, rgb), label, box)))
+        self._change(f"correct {label}", lambda old: edits.correct(old, wrong))
 
     def forget(self, label: str) -> None:
         self._change(f"forget {label}", lambda old: edits.forget(old, label))
@@ -243,8 +243,8 @@ class Recognizer:
     def _checked(self, memory: Memory) -> Memory:
         if (memory.card.identity, memory.card.dim) != (self.card.identity, self.card.dim):
             raise MemoryFileError(
-                f"{self.path} was made with the extractor {memory.card.name!r} ({memory.card.identity[:12]}), "
-                f"not {self.card.name!r} ({self.card.identity[:12]}). Use that one, or another memory file."
+                f"{self.path} was made with another extractor: {memory.card.identity[:40]}, "
+                f"not {self.card.identity[:40]}. Use that one, or another memory file."
             )
         return memory
 
@@ -258,9 +258,13 @@ class Recognizer:
         if not memory.labels:
             return None
         if sight is None or sight.classifier.memory is not memory:
-            resolution = self._resolution or (448 if self.extractor.on_gpu else 224)
-            sight = self._sight = Sight(self.extractor, Classifier(memory), resolution, self._strictness)
+            sight = self._sight = Sight(self.extractor, Classifier(memory), self._tokens(), self._strictness)
         return sight
+
+    def _tokens(self) -> int:
+        """How many patches a frame is searched in."""
+        resolution = self._resolution or (448 if self.extractor.on_gpu else 224)
+        return round((resolution / (self.card.patch or 14)) ** 2)
 
     def _frame(self, picture: Picture, rgb: bool) -> Frame:
         from lsne_edge.sources.images import load_image

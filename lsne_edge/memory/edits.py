@@ -7,6 +7,7 @@ from dataclasses import replace
 from lsne_edge.errors import ClashError, InputError, MemoryFileError
 from lsne_edge.labels import clean_label, find_label, label_key, require_label
 from lsne_edge.learning.base import Base
+from lsne_edge.learning.lesson import lineage
 from lsne_edge.memory.model import Memory, Pack, Taught
 from lsne_edge.results import OnClash
 
@@ -21,7 +22,7 @@ def names_for(memory: Memory, label: str, parent: str | None) -> tuple[str, str 
     parent = require_label(parent, memory.labels)
     if label in memory.base_labels:
         raise ClashError(f"{label!r} is a base class, and cannot be given a parent.")
-    if label in memory.lineage(parent):
+    if label in lineage(parent, memory.parents):
         raise ClashError(f"{label!r} cannot be a kind of {parent!r}: it would be a kind of itself.")
     if memory.parents.get(label, parent) != parent:
         raise ClashError(f"{label!r} is already a kind of {memory.parents[label]!r}. Forget it to move it.")
@@ -34,6 +35,12 @@ def add(memory: Memory, new: Taught) -> Memory:
     new = replace(new, label=label, parent=parent)
     old = memory.by_label.get(label)
     return _holding(memory, (memory.by_label | {label: old.merged(new) if old else new}).values())
+
+
+def correct(memory: Memory, wrong: Taught) -> Memory:
+    """Mistakes move a class's gate, and leave the head as it is."""
+    require_label(wrong.label, memory.labels)
+    return replace(add(memory, wrong), expansion=memory.expansion)
 
 
 def forget(memory: Memory, label: str) -> Memory:

@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from lsne_edge.arrays import Floats
 from lsne_edge.errors import LimitError
 from lsne_edge.labels import clean_label, label_key
 from lsne_edge.learning.base import Base
 from lsne_edge.learning.centres import Centres
-from lsne_edge.learning.expansion import LESSON_BYTES, Expansion, Lesson
-from lsne_edge.learning.gmm import Mixture, components_within, merge
+from lsne_edge.learning.expansion import Expansion
+from lsne_edge.learning.gmm import Mixture, components_within, fit_mixture, merge
+from lsne_edge.learning.lesson import LESSON_BYTES, Lesson, lineage
 from lsne_edge.limits import MAX_BASE_CLASSES, MAX_TAUGHT_CLASSES
 from lsne_edge.vision.cards import Card
 
-PARTS = 48
-SURROUNDINGS = 48
-MISTAKE_BYTES = 12_200
+PARTS = 32
+MISTAKE_BYTES = 25_000
+
+View = Literal["whole", "masked"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,7 @@ class Taught:
     whole: Views | None = None
     masked: Views | None = None
     parts: Centres | None = None  # patch tokens of the object, by which it is found
-    surroundings: Centres | None = None  # patch tokens of the places where it was taught
+    presence: float = 0.0  # how well its parts must match before a whole frame counts as it; 1 is never
     mistakes: Mixture | None = None  # views that the user said were not this class
 
     def __post_init__(self) -> None:
@@ -65,8 +68,10 @@ class Taught:
             parent=self.parent or other.parent,
             whole=_views(self.whole, other.whole),
             masked=_views(self.masked, other.masked),
-            parts=_centres(self.parts, other.parts, PARTS),
-            surroundings=_centres(self.surroundings, other.surroundings, SURROUNDINGS),
+            parts=self.parts.merged(other.parts, PARTS)
+            if self.parts and other.parts
+            else self.parts or other.parts,
+            presence=max(self.presence, other.presence),
             mistakes=mistakes,
         )
 
@@ -75,7 +80,7 @@ class Row(NamedTuple):
     """One output of the expanded head."""
 
     label: str
-    view: Literal["whole", "masked"]
+    view: View
     mixture: Mixture
     shots: int
 
@@ -91,7 +96,8 @@ class Pack:
         _check_labels([one.label for one in self.taught], MAX_TAUGHT_CLASSES, "taught")
         for one in self.taught:
             mixtures = [views.mixture for views in (one.whole, one.masked) if views] + [one.mistakes]
-            if any(mixture and mixture.means.shape[1] != self.card.dim for mixture in mixtures):
+            unfit = one.parts and one.parts.codes.shape[1] != self.card.token_dim
+            if unfit or any(mixture and mixture.means.shape[1] != self.card.dim for mixture in mixtures):
                 raise ValueError(f"the class {one.label!r} does not fit the extractor")
 
 
@@ -119,7 +125,7 @@ class Memory(Pack):
         if not set(self.parents.values()) <= set(self.labels):
             raise ValueError("a class has a parent that is not there")
         for label in self.parents:
-            self.lineage(label)
+            lineage(label, self.parents)
 
     @property
     def base_labels(self) -> tuple[str, ...]:
@@ -138,6 +144,13 @@ class Memory(Pack):
         return {one.label: one.parent for one in self.taught if one.parent}
 
     @cached_property
+    def base_rows(self) -> list[Row]:
+        classes = zip(self.base_labels, self.base.mixtures if self.base else (), strict=True)
+        return [
+            Row(label, "whole", mixture, max(1, round(mixture.counts.sum()))) for label, mixture in classes
+        ]
+
+    @cached_property
     def taught_rows(self) -> list[Row]:
         rows = []
         for one in self.taught:
@@ -147,27 +160,18 @@ class Memory(Pack):
                 rows.append(Row(one.label, "masked", one.masked.mixture, one.masked.shots))
         return rows
 
-    def lineage(self, label: str) -> list[str]:
-        """The label, its parent, that one's parent, and so on."""
-        line = [label]
-        while parent := self.parents.get(line[-1]):
-            if parent in line:
-                raise ValueError(f"{parent!r} would be a kind of itself")
-            line.append(parent)
-        return line
-
     def lessons(self) -> list[Lesson]:
         return [
             Lesson(row.label, row.mixture, row.shots, self.parents.get(row.label)) for row in self.taught_rows
         ]
 
 
+def mistakes_of(embeddings: Floats) -> Mixture:
+    return fit_mixture(embeddings, components_within(MISTAKE_BYTES, embeddings.shape[1]))
+
+
 def _views(a: Views | None, b: Views | None) -> Views | None:
     return a.merged(b) if a and b else a or b
-
-
-def _centres(a: Centres | None, b: Centres | None, size: int) -> Centres | None:
-    return a.merged(b, size) if a and b else a or b
 
 
 def _check_labels(labels: list[str], limit: int, kind: str) -> None:

@@ -1,0 +1,92 @@
+"""Is an embedding close enough to a class to be one of it?
+
+No one cosine suits all classes: every view of an apple is alike, and a horse seen from above is hardly a
+horse. So each class's bar follows from how far its own views lie apart.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lsne_edge.arrays import Floats
+from lsne_edge.learning.base import Base, standardise
+from lsne_edge.learning.gmm import Mixture
+from lsne_edge.learning.sgd import unit
+
+SLOPE = 0.7  # of a bar against the cosine expected of a new view
+TAUGHT_BAR = 0.1  # added for a taught class: one particular thing, whose nearest strangers come close
+BASE_BAR = -0.03  # and for a base class: a whole kind, whose own members stray further
+SEEN_BAR = 0.8  # this close to one remembered view is enough, however rare that view
+MOST_AGREEMENT = 0.8  # views more alike than this are near copies, which understate the true spread
+GAIN = 16.0  # of the score's log-odds against the cosine
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """Embeddings are compared by the cosine of (standardise(x) − centre) @ matrix."""
+
+    centre: Floats  # (d,)
+    matrix: Floats | None  # (d, d): turns down what light, size and a rough outline change
+    agreement: float  # the cosine between two views of a class of which nothing more is known
+
+    def __call__(self, x: Floats) -> Floats:
+        centred = standardise(x) - self.centre
+        return unit(centred if self.matrix is None else centred @ self.matrix)
+
+
+class Gate(NamedTuple):
+    """margin = min(max(u @ directions.T − bars), max(u @ directions.T) − max(u @ mistakes.T)), u = metric(x)"""
+
+    directions: Floats  # (1 + k, d): the class's mean, then each component
+    bars: Floats  # (1 + k,)
+    mistakes: Floats  # (m, d), perhaps none
+
+    def margin(self, u: Floats) -> float:
+        """Above 0 where the class is accepted."""
+        cosines = self.directions @ u
+        return float(min((cosines - self.bars).max(), cosines.max() - (self.mistakes @ u).max(initial=-1)))
+
+
+def score(margin: float) -> float:
+    """From 0 to 1, and ½ at the bar of whichever class."""
+    return float(1 / (1 + np.exp(-GAIN * margin)))
+
+
+def fit_metric(base: Base, matrix: Floats | None = None) -> Metric:
+    """Centred on a base's classes. The fewer they are, the less their mean says of the world's."""
+    means = standardise(np.array([mixture.mean for mixture in base.mixtures]))
+    centre = means.sum(axis=0) / (len(means) + 1)
+    plain = Metric(centre, matrix, 0.0)
+    known = [one for one in base.mixtures if one.counts.sum() > 2][:100]
+    pairs = [agreement(plain, one, float(one.counts.sum())) for one in known]
+    return Metric(centre, matrix, float(np.median(pairs or [0.5])))
+
+
+def agreement(metric: Metric, mixture: Mixture, shots: float) -> float:
+    """The mean cosine between two different views among `shots`, leaning on the metric's while they are few."""
+    mean = _mean_direction(metric, mixture)
+    return float(shots * (mean @ mean) - 1 + metric.agreement) / shots
+
+
+def calibrate(
+    metric: Metric, mixture: Mixture, shots: float, offset: float, mistakes: Mixture | None
+) -> Gate:
+    """The gate of a class. `offset` is `TAUGHT_BAR` or `BASE_BAR`."""
+    alike = min(max(agreement(metric, mixture, shots), 0.05), MOST_AGREEMENT)
+    expected = alike / np.sqrt(alike + (1 - alike) / shots)  # of a new view, with the mean of those seen
+    bar = SLOPE * expected + offset
+    directions = np.vstack([unit(_mean_direction(metric, mixture)), metric(mixture.means)])
+    bars = np.array([bar] + [SEEN_BAR] * len(mixture.counts), np.float32)
+    return Gate(directions, bars, metric(mistakes.means) if mistakes else directions[:0])
+
+
+def _mean_direction(metric: Metric, mixture: Mixture) -> Floats:
+    """The mean of metric(x) over the mixture, which is the shorter the more the views differ."""
+    means = mixture.means.astype(np.float32)
+    signal = np.square(standardise(means) - metric.centre).sum(axis=1)
+    noise = mixture.variances.sum(axis=1, dtype=np.float32) / (np.square(means).mean(axis=1) + 1e-12)
+    weights = mixture.counts / mixture.counts.sum() * np.sqrt(signal / (signal + noise + 1e-12))
+    return weights @ metric(means)
