@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lsne_edge.arrays import Floats
+from lsne_edge.boxes import area, overlap
 from lsne_edge.classifier import Classifier, Verdict
 from lsne_edge.learning.novelty import score
 from lsne_edge.memory.prior import shipped_prior
@@ -45,7 +46,7 @@ class Sight:
         whole, places = self._survey(frame)
         objects: list[Seen] = []
         for seen in places:
-            if self._accepted(seen) and all(_overlap(seen.box, kept.box) < SAME_OBJECT for kept in objects):
+            if self._accepted(seen) and all(overlap(seen.box, kept.box) < SAME_OBJECT for kept in objects):
                 objects.append(seen)
         if whole and len(objects) == 1 and self._overrules(whole, objects[0]):
             objects = []
@@ -59,9 +60,9 @@ class Sight:
         return Prediction(label if self._accepted(best) else None, round(sureness, 3), label, found)
 
     def mistaken(self, frame: Frame, label: str, box: Box | None) -> Floats:
-        """The embeddings in the frame, or under `box`, that pass for `label`; else the likeliest one there."""
+        """The embeddings in the frame, or under `box`, that pass for `label`; else the likeliest there."""
         whole, places = self._survey(frame)
-        here = [seen for seen in places if box is None or _overlap(seen.box, box) > SAME_OBJECT / 2]
+        here = [seen for seen in places if box is None or overlap(seen.box, box) > SAME_OBJECT / 2]
         named = [seen for seen in places if seen.verdict.label == label and self._accepted(seen)]
         wrong = [seen for seen in named if any(seen is other for other in here)]
         if whole and whole.verdict.label == label and len(wrong) == len(named):
@@ -108,21 +109,12 @@ class Sight:
         return bool(taught and (taught.whole is None or taught.presence >= 1))
 
     def _overrules(self, whole: Seen, only: Seen) -> bool:
-        """Of a close-up, the whole view is the better witness: there, look-alikes without parts compete too."""
+        """Of a close-up, the whole view is the better witness: it weighs base classes too."""
         return (
             self._accepted(whole)
             and whole.verdict.label != only.verdict.label
-            and _area(only.box) > CLOSE_UP * _area(whole.box)
+            and area(only.box) > CLOSE_UP * area(whole.box)
             and not self._only_by_cutout(only.verdict.label)
             and (whole.verdict.label not in self._located or whole.verdict.score > only.verdict.score)
             and self.classifier.score(only.embedding, {whole.verdict.row}) > LOOK_ALIKE
         )
-
-
-def _area(box: Box) -> int:
-    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
-
-
-def _overlap(a: Box, b: Box) -> float:
-    shared = max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
-    return _area(shared) / max(min(_area(a), _area(b)), 1)

@@ -38,7 +38,7 @@ class Metric:
 
 
 class Gate(NamedTuple):
-    """margin = min(max(u @ directions.T − bars), max(u @ directions.T) − max(u @ mistakes.T)), u = metric(x)"""
+    """With u = metric(x) and c = directions @ u: margin = min(max(c − bars), max(c) − max(mistakes @ u))."""
 
     directions: Floats  # (1 + k, d): the class's mean, then each component
     bars: Floats  # (1 + k,)
@@ -66,7 +66,7 @@ def fit_metric(base: Base, matrix: Floats | None = None) -> Metric:
 
 
 def agreement(metric: Metric, mixture: Mixture, shots: float) -> float:
-    """The mean cosine between two different views among `shots`, leaning on the metric's while they are few."""
+    """The mean cosine between two of the `shots` views, leaning on the metric's own while they are few."""
     mean = _mean_direction(metric, mixture)
     return float(shots * (mean @ mean) - 1 + metric.agreement) / shots
 

@@ -85,7 +85,7 @@ def embed_object(extractor: Extractor, image: Image, matte: Matte) -> Floats:
 
 
 def from_afar(image: Image, matte: Matte, outline: Floats) -> tuple[Image, Matte]:
-    """The frame as it might be met later: mirrored, with the object a few pixels wide and roughly outlined."""
+    """The frame as it might be met later: mirrored, the object small and roughly outlined."""
     left, top, right, bottom = np.multiply(matte.box, image.shape[1::-1] * 2)
     scale = min(1, FAR_PIXELS / max(right - left, bottom - top))
     small = cv2.flip(shrink(image, *(max(1, round(side * scale)) for side in image.shape[1::-1])), 1)

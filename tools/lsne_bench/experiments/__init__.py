@@ -25,6 +25,7 @@ EXPERIMENTS = {
     "field": Experiment("field", "The product's learner against its peers, on identical embeddings"),
     "growth": Experiment("growth", "The product's learner as classes accumulate"),
     "scenes": Experiment("scenes", "Finding taught objects in new scenes, and refusing strangers"),
+    "photos": Experiment("photos", "Naming things from a few real photos, and refusing strangers"),
     "speed": Experiment("speed", "Time per frame, against the alternatives"),
     "daemon": Experiment("daemon", "The daemon's latency, rate and memory"),
 }
