@@ -83,10 +83,10 @@ def kill_at_random(memory):
     assert robot.extractor
     before, rng, outcomes = contents(memory.parent), random.Random(0), Counter()
     changes = [
-        (40, lambda: robot.teach("ball", ball), ["ball", "mug"]),
-        (70, lambda: robot.import_classes(memory.with_name("ball.npz")), ["ball", "mug"]),
-        (70, lambda: robot.rename("mug", "cup"), ["cup"]),
-        (20, robot.undo, ["ball", "mug"]),
+        (20, lambda: robot.teach("ball", ball), ["ball", "mug"]),
+        (60, lambda: robot.import_classes(memory.with_name("ball.npz")), ["ball", "mug"]),
+        (90, lambda: robot.rename("mug", "cup"), ["cup"]),
+        (30, robot.undo, ["ball", "mug"]),
     ]
 
     def restore():
@@ -210,13 +210,14 @@ def test_ctrl_c_at_every_step_of_saving(memory):
     assert outcomes == {0, 1}
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_network_that_gives_nan_saves_nothing(memory, monkeypatch, value):
     robot, before = Recognizer.open(memory), contents(memory.parent)
     run, describe = robot.extractor.run, robot.extractor.describe
     monkeypatch.setattr(robot.extractor, "describe", lambda *a, **k: describe(*a, **k) + value)
     monkeypatch.setattr(robot.extractor, "run", lambda *a, **k: tuple(x + value for x in run(*a, **k)))
-    with np.errstate(all="ignore"), pytest.raises((LsneError, ValueError)):
+    with pytest.raises((LsneError, ValueError)):
         robot.teach("ball", view("ball"))
     assert contents(memory.parent) == before
 

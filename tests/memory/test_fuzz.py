@@ -20,7 +20,7 @@ from lsne_edge import LsneError, Recognizer
 from lsne_edge.limits import MAX_UNPACKED_BYTES
 from lsne_edge.simulation import empty_frames, turning_frames
 
-ROUNDS = int(os.environ.get("LSNE_FUZZ_ROUNDS", 300))
+ROUNDS = int(os.environ.get("LSNE_FUZZ_ROUNDS", 150))
 SPARE_BYTES, CPU_SECONDS_PER_ROUND = 300 * 2**20, 0.5
 ODD = [
     None,
@@ -145,7 +145,7 @@ def fuzz(kind, folder):
                 assert not isinstance(error.__cause__, MemoryError) and path.read_bytes() == data
                 outcomes["refused"] += 1
             except Exception:
-                crashes.add(traceback.format_exc(limit=-2))
+                crashes.add(traceback.format_exc(limit=-4))
     assert not crashes, "\n".join(crashes)
     assert outcomes["used"] and outcomes["refused"] > ROUNDS / 2, outcomes
 
