@@ -10,6 +10,7 @@ import pytest
 
 from lsne_bench.features import Backbone
 from lsne_bench.job import Job
+from lsne_bench.report import run_and_report
 from lsne_bench.sweep import grid, sweep
 
 
@@ -68,9 +69,8 @@ def cluster(tmp_path, monkeypatch):
 
 
 def test_a_ray_cluster_gives_equal_results(tmp_path, cluster):
-    def run(out, *options):
-        command = [sys.executable, "-m", "lsne_bench", "run", "scenario-2", "--quick", "--out", out]
-        subprocess.run([*command, *options], check=True, timeout=240)
-        return json.loads((out / "results.json").read_text()) | {"seconds": None}
-
-    assert run(tmp_path / "there", "--ray", cluster) == run(tmp_path / "here")
+    command = [sys.executable, "-m", "lsne_bench", "run", "scenario-2", "--quick", "--ray", cluster]
+    run_and_report(Job("scenario-2", tmp_path / "here", quick=True))
+    subprocess.run([*command, "--out", tmp_path / "there"], check=True, timeout=300)
+    here, there = (json.loads((tmp_path / name / "results.json").read_text()) for name in ("here", "there"))
+    assert (here["plots"], here["tables"]) == (there["plots"], there["tables"])

@@ -19,8 +19,8 @@ Views = Callable[[Image, np.random.Generator], Sequence[Image]]
 
 
 class Backbone:
-    def __init__(self, model: str | None = None) -> None:
-        self.extractor = Extractor(find_card(model))
+    def __init__(self, model: str | None = None, precision: str = "auto") -> None:
+        self.extractor = Extractor(find_card(model), precision=precision)
         card, precision = self.extractor.card, self.extractor.precision
         self.name, self.identity = f"{card.name} ({precision})", f"{card.identity} {precision}"
         self.dim = card.dim
