@@ -1,5 +1,7 @@
 """The daemon's life: claim the memory and the sockets, load the model, supervise, stop."""
 
+import ctypes
+import itertools
 import logging
 import signal
 import socket
@@ -30,6 +32,7 @@ from lsne_edge.recognizer import Recognizer
 logger = logging.getLogger(__name__)
 
 TICK_S = 0.2
+TICKS_PER_TRIM = 15
 JOIN_S = 5.0
 RECOGNIZER_SETTINGS = {"model", "weights", "provider", "precision", "resolution", "strictness"}
 
@@ -125,13 +128,15 @@ def _warm_up_and_watch(service: Service) -> None:
 
 
 def _supervise(service: Service, crew: _Crew, notifier: Notifier) -> None:
-    health = ""
+    health, ticks, libc = "", itertools.count(), ctypes.CDLL(None)
     while not crew.dismissed:
         service.announce_changes()
         if health != (health := service.health):
             notifier.send(f"STATUS={health}")
         if not service.watcher.hung:
             notifier.alive()
+        if next(ticks) % TICKS_PER_TRIM == 0:
+            libc.malloc_trim(0)  # each thread's heap would keep what its largest lesson or upload needed
         service.stop.wait(TICK_S)
 
 

@@ -41,6 +41,7 @@ QUICK = Scale(classes=1, clip_s=1, clip_fps=24, lessons=1, idle_s=1)
 
 def run(job: Job) -> Result:
     scale = job.scale(FULL, QUICK)
+    values = {}
     with TemporaryDirectory() as name:
         memory = Path(name) / "memory.npz"
         recognizer = Recognizer.open(memory, model=job.model)
@@ -50,7 +51,7 @@ def run(job: Job) -> Result:
             recognizer.teach(label, frames, scene=simulation.empty_frames(room, 1 if job.quick else 3))
         clip = _lesson_clip(Path(name) / "lesson.mp4", scale)
         if scale.soak_minutes:
-            rows = _soak(memory, clip, scale)
+            rows, values["resident_mib"] = _soak(memory, clip, scale)
         else:
             direct_fps = _direct_rate(recognizer, clip)
             with serving(memory, "--source", clip) as daemon:
@@ -62,6 +63,7 @@ def run(job: Job) -> Result:
         backbone=f"{extractor.card.name} ({extractor.provider}, {extractor.precision})",
         scale=f"{len(others) + 1} taught classes",
         tables=[Table("The daemon", ["Measure", "Figure", "Target"], rows)],
+        values=values,
     )
 
 
@@ -144,7 +146,7 @@ def _idling(memory: Path, scale: Scale) -> list[Row]:
     return [("Load while retrying a stream that is down", f"{load:.1f}% of a core", "< 2%")]
 
 
-def _soak(memory: Path, clip: Path, scale: Scale) -> list[Row]:
+def _soak(memory: Path, clip: Path, scale: Scale) -> tuple[list[Row], list[float]]:
     """Forget and teach over and over, with a viewer and a scraper; weigh the process after each round."""
     settings = memory.with_name("settings.toml")
     settings.write_text(f"max_fps = {scale.soak_fps}")
@@ -163,4 +165,4 @@ def _soak(memory: Path, clip: Path, scale: Scale) -> list[Row]:
     tenth = max(1, len(resident) // 10)
     first, last = np.median(resident[:tenth]), np.median(resident[-tenth:])
     measure = f"Memory growth in {scale.soak_minutes} minutes, {len(resident)} lessons and {frames} frames"
-    return [(measure, f"{last / first - 1:+.1%} ({first:.0f} to {last:.0f} MiB)", "< 5%")]
+    return [(measure, f"{last / first - 1:+.1%} ({first:.0f} to {last:.0f} MiB)", "< 5%")], resident
