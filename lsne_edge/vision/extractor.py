@@ -8,9 +8,8 @@ from lsne_edge.errors import InputError, ModelError
 from lsne_edge.vision import runtime
 from lsne_edge.vision.cards import Card, shipped_cards
 from lsne_edge.vision.network import Network
-from lsne_edge.vision.preparing import PrecisionError, cache_lock, prepared
+from lsne_edge.vision.preparing import PrecisionError, checked_weights, prepared
 from lsne_edge.vision.resize import TOKENS, fit
-from lsne_edge.vision.weights import keep_weights
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +27,7 @@ class Extractor:
             raise ModelError(f"This version of lsne-edge does not have the extractor {card.identity!r}.")
         choices = _choices(card, provider, precision)
         if weights:
-            with cache_lock():
-                keep_weights(card, Path(weights).expanduser())
+            checked_weights(card, weights)
         self.card = card
         self.problems: list[str] = []
         self._network, self.check = self._open_first(choices)

@@ -19,7 +19,7 @@ from lsne_edge.vision.cards import Card
 from lsne_edge.vision.network import Network
 from lsne_edge.vision.providers import probe
 from lsne_edge.vision.runtime import hardware
-from lsne_edge.vision.weights import find_weights
+from lsne_edge.vision.weights import find_weights, keep_weights
 
 RECIPE = 1  # goes up whenever the same graph and weights would be built into a different model
 LEAST_COSINE = 0.98
@@ -46,6 +46,14 @@ def cache_lock() -> Iterator[None]:
             f"Cannot write to the cache {cache_folder()}: {error.strerror or error}. "
             "Set LSNE_CACHE to a writable folder with 400 MB free."
         ) from error
+
+
+def checked_weights(card: Card, given: Path | None = None) -> Path:
+    """The card's weights, downloaded unless they are `given` or at hand."""
+    with cache_lock():
+        if given:
+            keep_weights(card, Path(given).expanduser())
+        return find_weights(card)
 
 
 def prepared(card: Card, provider: str, precision: str) -> tuple[Network, float]:

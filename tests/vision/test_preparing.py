@@ -15,7 +15,6 @@ from lsne_edge.vision import graphs, preparing
 from lsne_edge.vision.building import dead_leaves
 from lsne_edge.vision.cards import find_card
 from lsne_edge.vision.extractor import Extractor
-from lsne_edge.vision.weights import find_weights
 
 CARD = find_card("mobilenetv3")
 PREPARE = """
@@ -29,8 +28,7 @@ Extractor(find_card("mobilenetv3"), provider="cpu")
 
 @pytest.fixture(scope="module")
 def published():
-    with preparing.cache_lock():
-        return {name: find_weights(find_card(name)) for name in ("mobilenetv3", "dinov2-small")}
+    return {name: preparing.checked_weights(find_card(name)) for name in ("mobilenetv3", "dinov2-small")}
 
 
 @pytest.fixture

@@ -27,5 +27,6 @@ EXPERIMENTS = {
     "scenes": Experiment("scenes", "Finding taught objects in new scenes, and refusing strangers"),
     "photos": Experiment("photos", "Naming things from a few real photos, and refusing strangers"),
     "speed": Experiment("speed", "Time per frame, against the alternatives"),
+    "standalone": Experiment("standalone", "Agreement of the exported network with `predict`"),
     "daemon": Experiment("daemon", "The daemon's latency, rate and memory"),
 }

@@ -6,9 +6,11 @@ from tempfile import TemporaryDirectory
 
 import torch
 
+from lsne_bench.datasets import load
 from lsne_bench.export import published_dinov2
 from lsne_bench.job import Job
 from lsne_bench.result import Result
+from lsne_bench.speed.accuracy import weigh_precision
 from lsne_bench.speed.recognising import time_recognising
 from lsne_bench.speed.scorecard import Scorecard
 from lsne_bench.speed.teaching import time_classes, time_teaching, time_volume
@@ -28,9 +30,23 @@ class Scale:
     taught: int = 200
     photos: int = 60  # for the smaller `base fit`
     clip: int = 30  # frames in the shorter clip
+    per_class: int = 15  # training photos, and as many test photos, when there is data to judge accuracy on
+    splits: int = 10
 
 
-QUICK = Scale(rounds=1, frames=2, objects=1, lesson=2, copies=2, base=20, taught=20, photos=2, clip=2)
+QUICK = Scale(
+    rounds=1,
+    frames=2,
+    objects=1,
+    lesson=2,
+    copies=2,
+    base=20,
+    taught=20,
+    photos=2,
+    clip=2,
+    per_class=2,
+    splits=1,
+)
 
 
 def run(job: Job) -> Result:
@@ -48,9 +64,14 @@ def run(job: Job) -> Result:
         sizes = [(0, 1), (0, 10), tenth, (scale.base, scale.taught)]
         time_classes(card, taught, sizes, scale.frames, scale.lesson, scale.rounds)
         time_volume(card, robot, scale.photos, scale.clip)
-    extractor = robot.extractor
+    extractor, data = robot.extractor, "Simulated rooms with one known object a frame, and 15 taught classes"
+    if job.data:
+        whole = load(job.data)
+        part = whole.subset(whole.classes, scale.per_class, scale.per_class)
+        weigh_precision(card, part, scale.splits)
+        data += f". For accuracy, {part}"
     return Result(
-        data="Simulated rooms with one known object a frame; 15 taught classes unless stated",
+        data=data,
         backbone=f"{robot.card.name} ({extractor.provider}, {extractor.precision})",
         scale=f"Medians of {scale.rounds} rounds of {scale.frames} frames, on {thread_count()} threads",
         tables=card.all_tables(),
