@@ -6,6 +6,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import subprocess
 import sys
 import traceback
@@ -13,6 +14,7 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -20,7 +22,7 @@ from lsne_edge import LsneError, Recognizer
 from lsne_edge.limits import MAX_UNPACKED_BYTES
 from lsne_edge.simulation import empty_frames, turning_frames
 
-ROUNDS = int(os.environ.get("LSNE_FUZZ_ROUNDS", 150))
+ROUNDS = int(os.environ.get("LSNE_FUZZ_ROUNDS", 120))
 SPARE_BYTES, CPU_SECONDS_PER_ROUND = 300 * 2**20, 0.5
 ODD = [
     None,
@@ -116,7 +118,7 @@ def fuzz(kind, folder):
     with zipfile.ZipFile(folder / f"{kind}.npz") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     path, frame = folder / f"fuzzed-{kind}.npz", turning_frames("mug", "office", 1, size=(160, 120))[0]
-    robot = Recognizer.open(path if kind == "memory" else folder / "receiver.npz", resolution=112)
+    robot = Recognizer.open(folder / "receiver.npz" if kind == "pack" else path, resolution=112)
     Recognizer.open(folder / "memory.npz").predict(frame)
     assert robot.extractor
 
@@ -152,15 +154,24 @@ def fuzz(kind, folder):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    """A memory on the world prior, its classes as a pack, and the same on a base of its own."""
     robot, size = Recognizer.open(tmp_path_factory.mktemp("fuzz") / "memory.npz"), (160, 120)
     scene = empty_frames("office", 1, size=size)
     robot.teach("mug", turning_frames("mug", "office", 2, size=size), scene=scene)
     robot.teach("can", turning_frames("can", "office", 2, size=size), parent="mug")
     robot.export_classes(robot.path.with_name("pack.npz"))
+    photos = tmp_path_factory.mktemp("base")
+    for name in ("ball", "cone"):
+        (photos / name).mkdir()
+        for index, frame in enumerate(turning_frames(name, "lounge", 3, size=size)):
+            cv2.imwrite(str(photos / name / f"{index}.png"), frame)
+    Recognizer.open(shutil.copy(robot.path, robot.path.with_name("based.npz"))).fit_base(
+        photos, hidden=16, inner=2
+    )
     return robot.path.parent
 
 
-@pytest.mark.parametrize("kind", ["memory", "pack"])
+@pytest.mark.parametrize("kind", ["memory", "based", "pack"])
 def test_no_file_crashes_hangs_or_floods_the_reader(folder, kind):
     one_thread = {"LSNE_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
     command = [sys.executable, __file__, kind, folder]
