@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from lsne_edge.arrays import Floats, Ints
-from lsne_edge.learning.gmm import Mixture, components_within, fit_mixture
-from lsne_edge.learning.hidden import train_layers
+from lsne_edge.learning.gmm import Mixture, components_within, fit_mixture, rounded
+from lsne_edge.learning.hidden import STEPS, train_layers
 from lsne_edge.learning.sgd import unit
 
 KINDS = ("whitened", "hidden", "adopted")
 CLASS_BYTES = 15_000  # a base class's mixture and row, leaving room for its label within 16 KB
-SCALE = 16.0
-SHRINK = 0.3
+SCALE = 16.0  # the logit of a cosine of 1
+SHRINK = 0.3  # of the within-class covariance, towards the identity
 HEAD_START = 1.4
-KEPT_SAMPLES = 1_000
+KEPT_SAMPLES = 500  # of each class, to train a hidden layer on
 
 
 def standardise(x: Floats) -> Floats:
@@ -86,33 +86,35 @@ class Base:
         return features @ self.weight.T + self.bias
 
 
-def fit_base(classes: Iterable[tuple[str, Floats]], *, hidden: int = 0, components: int = 0) -> Base:
+def fit_base(
+    classes: Iterable[tuple[str, Floats]], *, hidden: int = 0, components: int = 0, steps: int = STEPS
+) -> Base:
     """Train a base on (label, embeddings) pairs, read one class at a time.
 
-    `hidden` is the width of the paper's ReLU layer, which takes the place of whitening.
-    `components` overrides the size of each mixture, by default as many as fit in 16 KB a class.
+    `hidden` is the width of the paper's ReLU layer, which takes the place of whitening and is trained for
+    `steps`. `components` overrides the size of each mixture, by default what fits in 16 KB a class.
     """
-    labels, mixtures, kept, means = [], [], [], []
-    scatter, freedom = 0.0, 0
+    labels, mixtures, means, kept = [], [], [], []
+    scatter, freedom = np.zeros(()), 0
     for label, x in classes:
-        dim = x.shape[1]
+        room = components_within(CLASS_BYTES - 4 * (hidden or x.shape[1]), x.shape[1])
         labels.append(label)
-        mixtures.append(
-            fit_mixture(x, components or components_within(CLASS_BYTES - 4 * (hidden or dim), dim))
-        )
+        mixtures.append(fit_mixture(x, components or room))
         inputs = standardise(x)
         means.append(inputs.mean(axis=0))
-        scatter += (inputs - means[-1]).T @ (inputs - means[-1])
-        freedom += len(x) - 1
+        deviations = inputs - means[-1]
+        scatter, freedom = scatter + (deviations.T @ deviations).astype(np.float64), freedom + len(x) - 1
         if hidden:
-            kept.append(inputs[np.random.default_rng(0).permutation(len(x))[:KEPT_SAMPLES]])
+            kept.append(np.random.default_rng(0).permutation(inputs)[:KEPT_SAMPLES].astype(np.float16))
     if not labels:
         raise ValueError("a base needs at least one class")
-    within = np.asarray(scatter, np.float64) / max(freedom, 1)
+    within = scatter / max(freedom, 1)
     if hidden:
-        matrix, offset, weight, bias = train_layers(kept, hidden)
+        matrix, offset, weight, bias = train_layers(kept, hidden, steps)
     else:
-        matrix, offset = whiten(within, np.array(means))
+        matrix = _whitening(within)
+        # The origin counts as one more class, so that a lone class still has a direction.
+        offset = -(np.sum(means, axis=0) / (len(means) + 1)) @ matrix
         weight = SCALE * unit(np.array(means) @ matrix + offset)
         bias = head_start(np.array([mixture.counts.sum() for mixture in mixtures]))
     spread = np.sqrt(np.abs(((within @ matrix) * matrix).sum(axis=0))).astype(np.float32)
@@ -120,24 +122,29 @@ def fit_base(classes: Iterable[tuple[str, Floats]], *, hidden: int = 0, componen
     return Base(kind, tuple(labels), tuple(mixtures), matrix, offset, weight, bias, spread)
 
 
-def whiten(within: Floats, means: Floats) -> tuple[Floats, Floats]:
-    values, vectors = np.linalg.eigh(within)
-    values = (1 - SHRINK) * np.maximum(values, 0) + SHRINK * max(values.mean(), 1e-3)
-    matrix = (vectors / np.sqrt(values)).astype(np.float32)
-    return matrix, -(means.sum(axis=0) / (len(means) + 1)) @ matrix
-
-
 def adopt_base(labels: Sequence[str], weight: Floats, bias: Floats, x: Floats, y: Ints | None = None) -> Base:
-    """Freeze a trained last layer as the base, with mixtures from sample features x and classes y."""
+    """Freeze a trained last layer as the base, with mixtures from sample features x of the classes y.
+
+    Without y, the layer labels the samples itself. A class with none is placed along its own row, as far
+    out as the samples lie along theirs, so that new rows are still trained to keep clear of it.
+    """
     weight, bias, x = (np.asarray(array, np.float32) for array in (weight, bias, x))
     y = (x @ weight.T + bias).argmax(axis=1) if y is None else y
     seen = fit_base((str(k), x[y == k]) for k in np.unique(y))
-    known = dict(zip(seen.labels, seen.mixtures, strict=True))
-    rows = weight - weight.mean(axis=0)
-    gain = np.mean(((x - x.mean(axis=0)) * unit(rows)[y]).sum(axis=1))
-    guessed = x.mean(axis=0) + gain * unit(rows)
+    known = dict(zip(map(int, seen.labels), seen.mixtures, strict=True))
+    rows, variances = unit(weight - weight.mean(axis=0)), x.var(axis=0)[None]
+    along = rows[y] - rows[y].mean(axis=0)
+    reach = np.vdot(along, x) / (np.vdot(along, along) + 1e-6)  # least squares for x ≈ origin + reach · row
+    guesses = x.mean(axis=0) + reach * (rows - rows[y].mean(axis=0))
     mixtures = tuple(
-        known.get(str(k)) or Mixture(np.ones(1), guessed[k, None], x.var(axis=0)[None])
-        for k in range(len(labels))
+        known.get(k) or rounded(np.ones(1), mean[None], variances) for k, mean in enumerate(guesses)
     )
-    return Base("adopted", tuple(labels), mixtures, seen.matrix, seen.offset, weight, bias, seen.spread)
+    offset = -standardise(x).mean(axis=0) @ seen.matrix
+    return Base("adopted", tuple(labels), mixtures, seen.matrix, offset, weight, bias, seen.spread)
+
+
+def _whitening(within: Floats) -> Floats:
+    """The matrix that evens out the pooled covariance `within`, and leaves it diagonal."""
+    values, vectors = np.linalg.eigh(within)
+    values = (1 - SHRINK) * np.maximum(values, 0) + SHRINK * max(values.mean(), 1e-3)
+    return np.ascontiguousarray(vectors / np.sqrt(values), np.float32)

@@ -8,20 +8,17 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 import numpy as np
 
 from lsne_edge.arrays import Floats, Ints, Mask
-from lsne_edge.learning.base import SCALE, Base, head_start, standardise
-from lsne_edge.learning.lesson import LESSON_BYTES, Lesson, kin
+from lsne_edge.learning import start
+from lsne_edge.learning.base import Base, head_start, standardise
+from lsne_edge.learning.lesson import Lesson, kin
 from lsne_edge.learning.replay import Batch, replay
-from lsne_edge.learning.sgd import Sgd, cross_entropy_gradient, softmax, unit
-
-__all__ = ["DEFAULT", "LESSON_BYTES", "PAPER", "Expansion", "Lesson", "Recipe", "expand"]
-
-COPIED, AMPLIFIED = 0.25, 2.0  # Appendix D's α and Γ
+from lsne_edge.learning.sgd import Sgd, cross_entropy_gradient, unit
 
 
 @dataclass(frozen=True)
@@ -32,13 +29,18 @@ class Recipe:
     batch: int = 3  # samples of each class in a step
     pool: int = 24  # samples drawn from each class, which the steps go through in turn
     budget: int = 16_000  # samples in all steps together: with many classes, batches shrink, then steps
-    rate: float = 0.9  # over the features' mean squared length; falls linearly to 0
+    rate: float = 0.4  # over the features' mean squared length; falls linearly to 0
     keep: float = 0.5  # gradient dropout: the chance that a weight moves in a step
     imprint: bool = True  # rows start at their class's mean rather than at random
     borrow: float = 1.0  # times 1/√shots: the base classes' noise, added to a taught class's samples
     pull: float = 0.38  # times 1/√shots: how far a class moves towards its parent or similar base classes
     inner: int = 0  # new shared features; needs a base with a hidden layer
     seed: int = 0
+
+    def schedule(self, classes: int) -> tuple[int, int]:
+        """The steps, and the samples of each class in one, that the budget allows."""
+        each = max(1, min(self.batch, self.budget // (max(self.steps, 1) * classes)))
+        return min(self.steps, max(1, self.budget // (each * classes))), each
 
 
 DEFAULT = Recipe()
@@ -99,7 +101,7 @@ def expand(base: Base, lessons: Sequence[Lesson], recipe: Recipe = DEFAULT) -> E
 def gradients(grown: Expansion, batch: Batch, targets: Ints, ignored: Mask) -> list[Floats]:
     """Of the summed cross-entropy, for each of `grown.arrays`.
 
-    A target is 0 for any base class, else 1 + the row. `ignored` (n, L) takes rows out of a sample's softmax.
+    A target is 0 for any base class, else 1 + the row. `ignored` (n, L) takes rows out of the softmax.
     """
     extended, width = grown.extend(batch.x, batch.features), batch.features.shape[1]
     logits = np.column_stack([batch.frozen, extended @ grown.weight.T + grown.bias])
@@ -111,58 +113,40 @@ def gradients(grown: Expansion, batch: Batch, targets: Ints, ignored: Mask) -> l
 
 
 def _train(base: Base, lessons: Sequence[Lesson], related: Mask, parents: Mask, recipe: Recipe) -> Expansion:
-    """`related` and `parents` are (K + L, L). A class is no counter-example to a row that it is related to."""
-    rng, count, classes = np.random.default_rng(recipe.seed), len(base.labels), len(related)
+    """`related` and `parents` are (K + L, L). No class is a counter-example to a row related to it."""
+    rng, count = np.random.default_rng(recipe.seed), len(base.labels)
+    mixtures = [lesson.mixture for lesson in lessons]
     shots = np.array([lesson.shots for lesson in lessons], np.float32)
-    centres = base.project(np.array([m.mean for m in (*base.mixtures, *(one.mixture for one in lessons))]))
-    shift = recipe.pull / np.sqrt(shots)[:, None] * (_anchors(centres, parents) - centres[count:])
-    grown = _start(base, centres[count:] + shift, recipe, rng)
-    if not recipe.steps:
-        return grown
-    each = int(np.clip(recipe.budget // (recipe.steps * classes), 1, recipe.batch))
-    steps = int(np.clip(recipe.budget // (each * classes), 1, recipe.steps))
-    shape = (min(steps, max(1, recipe.pool // each)), each)
-    doubt = recipe.borrow / np.sqrt(shots)
-    batches = replay(base, [lesson.mixture for lesson in lessons], shift, doubt, shape, rng)
-    targets = np.tile(np.maximum(np.arange(classes) - count + 1, 0), each)
-    ignored = np.tile(related, (each, 1))
-    cosine = recipe.imprint and base.kind != "hidden"
+    means = np.array([mixture.mean for mixture in (*base.mixtures, *mixtures)])
+    centres = base.project(means)
+    shift = recipe.pull / np.sqrt(shots)[:, None] * (start.anchors(centres, parents) - centres[count:])
+    centres = centres[count:] + shift
+    if recipe.imprint:
+        rows = start.imprinted_rows(base, means[:count], centres)
+    else:
+        rows = start.random_rows(base, len(lessons), rng)
+    inner_matrix, inner_offset, links = start.inner_features(base, centres, recipe.inner, rng)
+    grown = Expansion(np.hstack([rows.weight, links]), rows.bias, inner_matrix, inner_offset)
+
+    steps, each = recipe.schedule(len(related))
+    shape = (max(1, min(steps, recipe.pool // each)), each)
+    drawn = replay(base, mixtures, shift, recipe.borrow / np.sqrt(shots), shape, rng)
+    batches = (Batch(x, features - rows.origin, frozen / rows.gain) for x, features, frozen in drawn)
+    targets = np.tile(np.maximum(np.arange(len(related)) - count + 1, 0), each)
+    ignored, cosine = np.tile(related, (each, 1)), recipe.imprint and base.kind != "hidden"
+    length = np.linalg.norm(rows.weight, axis=1, keepdims=True)
     sgd = Sgd(grown.arrays, rng, keep=recipe.keep)
     for step, batch in zip(range(steps), cycle(batches), strict=False):
         energy = float(np.vdot(batch.features, batch.features)) / len(targets) + 1e-12
-        sgd.step(gradients(grown, batch, targets, ignored), recipe.rate * (1 - step / steps) / energy / each)
+        rate = rows.pace * recipe.rate * (1 - step / steps) / (energy * each)
+        sgd.step(gradients(grown, batch, targets, ignored), rate)
         if cosine:
-            grown.weight[:], grown.bias[:] = SCALE * unit(grown.weight), 0
-    if cosine:
-        grown.bias[:] = head_start(shots)
-    return grown
+            grown.weight[:] = length * unit(grown.weight)
+        if cosine and base.kind == "whitened":
+            grown.bias[:] = 0
 
-
-def _anchors(centres: Floats, parents: Mask) -> Floats:
-    """What each lesson is expected to be like, (L, h): its parent, or else the most similar base classes."""
-    count = len(centres) - parents.shape[1]
-    allowed = np.where(parents.any(axis=0), parents, (np.arange(len(centres)) < count)[:, None]).T
-    return softmax(np.where(allowed, SCALE * unit(centres[count:]) @ unit(centres).T, -np.inf)) @ centres
-
-
-def _start(base: Base, centres: Floats, recipe: Recipe, rng: np.random.Generator) -> Expansion:
-    """The untrained expansion for classes centred at z = `centres`; shared features as in Appendix D."""
-    size = float(base.weight.std())
-    if not recipe.imprint:
-        weight = size * rng.standard_normal(centres.shape, dtype=np.float32)
-    elif base.kind == "hidden":
-        weight = size * centres.shape[1] ** 0.5 * unit(base.activate(centres))
-    else:
-        weight = SCALE * unit(centres)
-    strongest = np.argsort(-centres.mean(axis=0), kind="stable")[: recipe.inner]
-    noise = base.matrix.std() * rng.standard_normal((base.dim, len(strongest)), dtype=np.float32)
-    signs = rng.choice(np.array([-1, 1], np.float32), (len(centres), len(strongest)))
-    return Expansion(
-        np.hstack([weight, AMPLIFIED * size * signs]),
-        np.zeros(len(centres), np.float32),
-        COPIED * base.matrix[:, strongest] + (1 - COPIED) * noise,
-        COPIED * base.offset[strongest],
-    )
+    bias = grown.bias - grown.weight[:, : len(rows.origin)] @ rows.origin + recipe.imprint * head_start(shots)
+    return replace(grown, weight=rows.gain * grown.weight, bias=rows.gain * bias)
 
 
 def _digest(lesson: Lesson) -> str:

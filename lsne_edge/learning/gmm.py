@@ -62,7 +62,7 @@ def fit_mixture(x: Floats, components: int) -> Mixture:
     if x.ndim != 2 or x.size == 0 or not np.isfinite(x).all():
         raise ValueError("a mixture needs at least one sample, and finite features")
     if len(x) <= components:
-        return _stored(np.ones(len(x)), x, np.zeros_like(x))
+        return rounded(np.ones(len(x)), x, np.zeros_like(x))
     floor = FLOOR * x.var(axis=0).mean() + 1e-12
     shares = _k_means(x, components)
     for _ in range(MAX_ROUNDS):
@@ -71,7 +71,7 @@ def fit_mixture(x: Floats, components: int) -> Mixture:
         before, shares = shares, responsibilities(x, counts, means, variances + floor)
         if np.abs(shares - before).max() < SETTLED:
             break
-    return _stored(counts, means, variances)
+    return rounded(counts, means, variances)
 
 
 def merge(a: Mixture, b: Mixture, components: int) -> Mixture:
@@ -92,7 +92,7 @@ def merge(a: Mixture, b: Mixture, components: int) -> Mixture:
         means[i] += share * gap
         counts[i] += counts[j]
         counts, means, variances = (np.delete(part, j, axis=0) for part in (counts, means, variances))
-    return _stored(counts, means, variances)
+    return rounded(counts, means, variances)
 
 
 def responsibilities(x: Floats, counts: Floats, means: Floats, variances: Floats) -> Floats:
@@ -131,5 +131,6 @@ def _distances(a: Floats, b: Floats) -> Floats:
     return np.einsum("ij,ij->i", a, a)[:, None] - 2 * a @ b.T + np.einsum("ij,ij->i", b, b)
 
 
-def _stored(counts: Floats, means: Floats, variances: Floats) -> Mixture:
+def rounded(counts: Floats, means: Floats, variances: Floats) -> Mixture:
+    """The mixture nearest to these values that half precision can hold."""
     return Mixture(counts, np.clip(means, -HALF_MAX, HALF_MAX), np.abs(np.minimum(variances, HALF_MAX)))

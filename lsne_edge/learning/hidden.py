@@ -39,7 +39,7 @@ def train_layers(samples: Sequence[Floats], width: int, steps: int = STEPS) -> l
     sgd = Sgd(layers, rng, decay=DECAY)
     for step in range(steps):
         targets: Ints = rng.integers(len(sizes), size=BATCH)
-        batch = x[starts[targets] + rng.integers(sizes[targets])]
+        batch = x[starts[targets] + rng.integers(sizes[targets])].astype(np.float32)
         features, logits = forward(layers, batch)
         error = cross_entropy_gradient(logits, targets) / BATCH
         sgd.step(backward(layers, batch, features, error), RATE * (1 - step / steps) ** POWER)

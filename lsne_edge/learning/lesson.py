@@ -11,8 +11,7 @@ from lsne_edge.arrays import Floats, Ints
 from lsne_edge.learning.gmm import Mixture
 
 LESSON_BYTES = 20_000
-SIBLING_LEAD = 0.1  # a fine label needs a logit this far above its siblings'
-PARENT_LEAD = 0.5  # and one no further than this below its parent's, which also stands for untaught kinds
+SIBLING_LEAD = 0.1  # a fine label needs a logit this far above its siblings', and above its parent's
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +56,13 @@ def refine(logits: Floats, labels: Sequence[str], parents: Mapping[str, str]) ->
                 child = line[line.index(label) - 1]
                 children[child] = max(children.get(child, -np.inf), logits[row])
         *_, second, first = [-np.inf, -np.inf, *sorted(children.values())]
-        if first < max(second + SIBLING_LEAD, logits[own] - PARENT_LEAD):
+        if first < max(second + SIBLING_LEAD, logits[own]):
             return own
         label = max(children, key=children.__getitem__)
 
 
 def kin(base_labels: Sequence[str], lessons: Sequence[Lesson]) -> tuple[Ints, Ints]:
-    """Pairs (class, lesson) where one is, or is a kind of, the other. Classes are the base's, then lessons."""
+    """Pairs (class, lesson) where one is, or is a kind of, the other. Base classes are numbered first."""
     parents = {lesson.label: lesson.parent for lesson in lessons if lesson.parent}
     rows: dict[str, list[int]] = {}
     for row, label in enumerate([*base_labels, *(lesson.label for lesson in lessons)]):
