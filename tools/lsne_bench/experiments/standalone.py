@@ -4,20 +4,19 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
-from lsne_bench.datasets import dataset_for, layouts, read
+from lsne_bench.datasets import Photo, dataset_for, layouts, read
 from lsne_bench.features import Backbone
 from lsne_bench.job import Job
-from lsne_bench.result import Result, Table, proportion
+from lsne_bench.result import Estimate, Result, Table, proportion
 from lsne_bench.sweep import progress
 from lsne_edge import Recognizer
 from lsne_edge.learning.base import fit_base
 from lsne_edge.memory import format
 from lsne_edge.memory.model import Memory
-from lsne_edge.vision.runtime import open_session
+from lsne_edge.vision.runtime import Session, open_session
 
 
 @dataclass(frozen=True)
@@ -41,15 +40,23 @@ def run(job: Job) -> Result:
             robot.teach(f"class {k}", [read(photo) for photo in data.train.of_class(k, scale.shots)])
         robot.export_onnx(exported)
         session = open_session(exported)
-    labels, rows = json.loads(session.get_modelmeta().custom_metadata_map["labels"]), list[Any]()
-    for kind, classes in kinds.items():
-        photos, same = [photo for k in classes for photo in data.test.of_class(k, scale.photos)], []
-        for image in map(read, progress(photos, f"{kind} classes", len(photos))):
-            logits, known = session.run(["logits", "known"], {"image": image[..., ::-1].copy()})
-            best, said = labels[logits.argmax()], robot.predict(image)
-            same.append([best == said.nearest, (best if known else None) == said.label])
-        if same:
-            rows.append([kind, len(same), *(proportion(100 * x, len(same)) for x in np.mean(same, axis=0))])
+        shown = {
+            kind: [p for k in ks for p in data.test.of_class(k, scale.photos)] for kind, ks in kinds.items()
+        }
+        rows = [
+            [kind, len(photos), *_agreement(robot, session, photos)]
+            for kind, photos in shown.items()
+            if photos
+        ]
     columns = ["Classes", "Photos", "Same `nearest`, %", "Same `label`, %"]
     summary = f"{len(old)} base classes, and {count} taught from up to {scale.shots} photos"
     return Result(str(data), backbone.name, summary, [Table("Agreement with `predict`", columns, rows)])
+
+
+def _agreement(robot: Recognizer, session: Session, photos: list[Photo]) -> list[Estimate]:
+    labels, same = json.loads(session.get_modelmeta().custom_metadata_map["labels"]), []
+    for image in map(read, progress(photos, "Comparing", len(photos))):
+        logits, known = session.run(["logits", "known"], {"image": image[..., ::-1].copy()})
+        best, said = labels[logits.argmax()], robot.predict(image)
+        same.append([best == said.nearest, (best if known else None) == said.label])
+    return [proportion(100 * share, len(same)) for share in np.mean(same, axis=0)]
