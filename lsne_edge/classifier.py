@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from lsne_edge.learning.base import Base
 from lsne_edge.learning.expansion import DEFAULT, expand
 from lsne_edge.learning.head import Head
 from lsne_edge.learning.lesson import refine
-from lsne_edge.learning.novelty import BASE_BAR, TAUGHT_BAR, Gate, calibrate, fit_metric, score
+from lsne_edge.learning.novelty import Gate, calibrate, fit_metric, score
 from lsne_edge.memory.model import Memory, View
 from lsne_edge.memory.prior import shipped_prior
 
@@ -42,8 +43,12 @@ def trained(memory: Memory) -> Memory:
     """The memory with a head that follows from its mixtures."""
     prior = None if memory.base else shipped_prior(memory.card)
     footing = prior.digest if prior else ""
-    if not memory.labels or (memory.expansion and memory.footing == footing):
+    if not memory.labels:
         return memory
+    if memory.expansion and memory.footing == footing:
+        with suppress(ValueError):  # a head of the wrong shape is simply trained again
+            Head(foundation(memory), memory.expansion)
+            return memory
     expansion = expand(foundation(memory), memory.lessons(), replace(DEFAULT, inner=memory.inner))
     return replace(memory, expansion=expansion, footing=footing)
 
@@ -88,8 +93,7 @@ class Classifier:
             shots = (
                 UNSAMPLED_SHOTS if in_base and row.shots == 1 and row.mixture.variances.any() else row.shots
             )
-            offset = BASE_BAR if in_base else TAUGHT_BAR
             self._gates[index] = calibrate(
-                self.metric, row.mixture, shots, offset, taught and taught.mistakes
+                self.metric, row.mixture, shots, not in_base, taught and taught.mistakes
             )
         return self._gates[index]

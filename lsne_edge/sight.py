@@ -50,8 +50,10 @@ class Sight:
                 objects.append(seen)
         if whole and len(objects) == 1 and self._overrules(whole, objects[0]):
             objects = []
+        if whole and self._accepted(whole):
+            objects = _before_the_setting(objects, whole.verdict.label)
         if objects or whole is None:
-            best = places[0]
+            best = (objects or places)[0]
         else:
             rival = places and not self._accepted(whole) and self._only_by_cutout(places[0].verdict.label)
             best = places[0] if rival and places[0].verdict.score > whole.verdict.score else whole
@@ -118,3 +120,12 @@ class Sight:
             and (whole.verdict.label not in self._located or whole.verdict.score > only.verdict.score)
             and self.classifier.score(only.embedding, {whole.verdict.row}) > LOOK_ALIKE
         )
+
+
+def _before_the_setting(objects: list[Seen], setting: str) -> list[Seen]:
+    """A room taught from a fixed camera is found by its furniture, which must not outrank what is in it."""
+    top = max((seen.verdict.score for seen in objects if seen.verdict.label != setting), default=1.0)
+    capped = [
+        seen._replace(verdict=seen.verdict._replace(score=min(seen.verdict.score, top))) for seen in objects
+    ]
+    return sorted(capped, key=lambda seen: (-seen.verdict.score, seen.verdict.label == setting))

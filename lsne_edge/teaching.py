@@ -71,7 +71,7 @@ def report(classifier: Classifier, lesson: Study, had_scene: bool) -> Report:
     advice = []
     if frames < ENOUGH_FRAMES:
         advice.append(f"Show more views: {ENOUGH_FRAMES} or more, from different sides, work best.")
-    elif agreement(classifier.metric, rows[-1].mixture, rows[-1].shots) > MOST_AGREEMENT:
+    elif agreement(classifier.metric, rows[-1].mixture, rows[-1].shots, MOST_AGREEMENT) > MOST_AGREEMENT:
         advice.append("The views are much alike. Teach it again from other sides, or in other light.")
     if others and likeness.max() > CONFUSABLE:
         advice.append(f"It looks like {confusable!r}. Show the sides on which the two differ.")

@@ -17,10 +17,11 @@ from lsne_edge.learning.gmm import Mixture
 from lsne_edge.learning.sgd import unit
 
 SLOPE = 0.7  # of a bar against the cosine expected of a new view
-TAUGHT_BAR = 0.1  # added for a taught class: one particular thing, whose nearest strangers come close
-BASE_BAR = -0.03  # and for a base class: a whole kind, whose own members stray further
+BAR = 0.03  # added to it
+TAUGHT_BAR = 0.045  # more for a taught class: one particular thing, whose nearest strangers come close
+TAUGHT_AGREEMENT = 0.2  # and whose views are that much more alike than those of a whole kind
 SEEN_BAR = 0.8  # this close to one remembered view is enough, however rare that view
-MOST_AGREEMENT = 0.8  # views more alike than this are near copies, which understate the true spread
+MOST_AGREEMENT = 0.7  # views more alike than this are near copies, which understate the true spread
 GAIN = 16.0  # of the score's log-odds against the cosine
 
 
@@ -30,7 +31,7 @@ class Metric:
 
     centre: Floats  # (d,)
     matrix: Floats | None  # (d, d): turns down what light, size and a rough outline change
-    agreement: float  # the cosine between two views of a class of which nothing more is known
+    agreement: float  # the cosine between two views of a typical base class
 
     def __call__(self, x: Floats) -> Floats:
         centred = standardise(x) - self.centre
@@ -61,23 +62,21 @@ def fit_metric(base: Base, matrix: Floats | None = None) -> Metric:
     centre = means.sum(axis=0) / (len(means) + 1)
     plain = Metric(centre, matrix, 0.0)
     known = [one for one in base.mixtures if one.counts.sum() > 2][:100]
-    pairs = [agreement(plain, one, float(one.counts.sum())) for one in known]
+    pairs = [agreement(plain, one, float(one.counts.sum()), 0.0) for one in known]
     return Metric(centre, matrix, float(np.median(pairs or [0.5])))
 
 
-def agreement(metric: Metric, mixture: Mixture, shots: float) -> float:
-    """The mean cosine between two of the `shots` views, leaning on the metric's own while they are few."""
+def agreement(metric: Metric, mixture: Mixture, shots: float, guess: float) -> float:
+    """The mean cosine between two of the `shots` views. The fewer they are, the more the `guess` counts."""
     mean = _mean_direction(metric, mixture)
-    return float(shots * (mean @ mean) - 1 + metric.agreement) / shots
+    return float(shots * (mean @ mean) - 1 + guess) / shots
 
 
-def calibrate(
-    metric: Metric, mixture: Mixture, shots: float, offset: float, mistakes: Mixture | None
-) -> Gate:
-    """The gate of a class. `offset` is `TAUGHT_BAR` or `BASE_BAR`."""
-    alike = min(max(agreement(metric, mixture, shots), 0.05), MOST_AGREEMENT)
+def calibrate(metric: Metric, mixture: Mixture, shots: float, taught: bool, mistakes: Mixture | None) -> Gate:
+    alike = agreement(metric, mixture, shots, metric.agreement + taught * TAUGHT_AGREEMENT)
+    alike = min(max(alike, 0.05), MOST_AGREEMENT)
     expected = alike / np.sqrt(alike + (1 - alike) / shots)  # of a new view, with the mean of those seen
-    bar = SLOPE * expected + offset
+    bar = SLOPE * expected + BAR + taught * TAUGHT_BAR
     directions = np.vstack([unit(_mean_direction(metric, mixture)), metric(mixture.means)])
     bars = np.array([bar] + [SEEN_BAR] * len(mixture.counts), np.float32)
     return Gate(directions, bars, metric(mistakes.means) if mistakes else directions[:0])

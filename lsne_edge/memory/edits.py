@@ -72,7 +72,7 @@ def rebase(memory: Memory, base: Base, inner: int) -> Memory:
     for label in sorted(joined):
         log.warning("%r was taught and is now a base class too. It keeps its taught views.", label)
     taught = [replace(one, parent=None) if one.label in joined else one for one in _respelled(kept, names)]
-    return replace(_holding(memory, taught, base), inner=inner)
+    return replace(_holding(replace(memory, inner=0), taught, base), inner=inner)
 
 
 def pack(memory: Memory, labels: Sequence[str]) -> Pack:

@@ -14,7 +14,7 @@ from lsne_edge.learning.centres import Centres
 from lsne_edge.learning.expansion import Expansion
 from lsne_edge.learning.gmm import Mixture, components_within, fit_mixture, merge
 from lsne_edge.learning.lesson import LESSON_BYTES, Lesson, lineage
-from lsne_edge.limits import MAX_BASE_CLASSES, MAX_TAUGHT_CLASSES
+from lsne_edge.limits import MAX_BASE_CLASSES, MAX_INNER, MAX_TAUGHT_CLASSES
 from lsne_edge.vision.cards import Card
 
 PARTS = 32
@@ -55,6 +55,8 @@ class Taught:
     def __post_init__(self) -> None:
         if not (self.whole or self.masked or self.mistakes) or (self.masked is None) != (self.parts is None):
             raise ValueError(f"the class {self.label!r} is incomplete")
+        if not 0 <= self.presence <= 1:
+            raise ValueError(f"the presence of {self.label!r} is not a cosine")
 
     def merged(self, other: Taught) -> Taught:
         """Both sets of views as one class, no larger than either may be."""
@@ -120,6 +122,8 @@ class Memory(Pack):
             raise ValueError("the base does not fit the extractor")
         if self.expansion and len(self.expansion.bias) != len(self.taught_rows):
             raise ValueError("the head does not have a row for each class")
+        if not 0 <= self.inner <= (MAX_INNER if self.base and self.base.kind == "hidden" else 0):
+            raise ValueError("the base has no hidden layer for so many inner features")
         if any(one.frames < 1 and one.label not in self.base_labels for one in self.taught):
             raise ValueError("a taught class has no frames")
         if not set(self.parents.values()) <= set(self.labels):

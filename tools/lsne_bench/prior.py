@@ -31,6 +31,7 @@ from lsne_edge.vision.patches import Look, look, side_of
 PHOTOS, CUTOUTS, HANDS = 14, 8, 400  # the first two for each category
 SHARES = ((0.45, 0.7), (0.22, 0.5))  # each cut-out is pasted once near and once far
 PEOPLE, CLUTTER = "Faces", "BACKGROUND"  # how Caltech-101's folders of these begin
+COLOUR = 0.7  # its weight in deciding what is unknown, since lamps differ more than these photos' light
 KEY_WIDTH, STEPS, WAYS = 64, 900, 8
 
 Photos = dict[str, list[Image]]
@@ -142,6 +143,7 @@ def fit_steady(pasted: Sequence[Pasted]) -> Floats:
     """Whitens, half way, the differences between the near and the far picture of each cut-out."""
     near, far = (standardise(np.stack([one.embedding for one in pasted[start::2]])) for start in (0, 1))
     values, vectors = np.linalg.eigh((near - far).T @ (near - far))
+    vectors[pasted[0].tokens.shape[1] :] *= COLOUR  # the embedding's histogram follows its class token
     return (vectors / np.sqrt(1 + values.clip(0) / values.mean())).astype(np.float32)
 
 
