@@ -155,7 +155,10 @@ class Recognizer:
         parent: str | None = None,
         rgb: bool = False,
     ) -> Report:
-        """Learn a class, or more views of one. `scene` shows the same place without the object."""
+        """Learn a class, or more views of one. `scene` shows the same place without the object.
+
+        Either may also be one picture, or a folder of photos.
+        """
         from lsne_edge import teaching
 
         label, parent = edits.names_for(self.memory, label, parent)
@@ -274,8 +277,12 @@ class Recognizer:
         return Frame(*load_image(picture, rgb=rgb, at_least=self.decode_side), "", 0, 0.0)
 
     def _images(self, pictures: Any, rgb: bool) -> list[Image]:
+        from lsne_edge.sources.images import Photos
+
         if pictures is None:
             return []
+        if isinstance(pictures, str | os.PathLike) and Path(pictures).expanduser().is_dir():
+            pictures = Photos(Path(pictures).expanduser(), self.decode_side)
         if isinstance(pictures, str | os.PathLike | bytes | Frame) or getattr(pictures, "ndim", 4) < 4:
             pictures = [pictures]
         images = []
