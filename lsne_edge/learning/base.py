@@ -16,7 +16,8 @@ KINDS = ("whitened", "hidden", "adopted")
 CLASS_BYTES = 15_000  # a base class's mixture and row, leaving room for its label within 16 KB
 SCALE = 16.0  # the logit of a cosine of 1
 SHRINK = 0.3  # of the within-class covariance, towards the identity
-HEAD_START = 1.4
+HEAD_START = 1.4  # times `doubt`, a row's bias: a mean of few photos points partly at their noise
+USUAL_NOISE = 0.25  # the share of z's energy that lies within classes, in real photos at least this
 KEPT_SAMPLES = 500  # of each class, to train a hidden layer on
 
 
@@ -26,9 +27,14 @@ def standardise(x: Floats) -> Floats:
     return unit(x) * x.shape[-1] ** 0.5
 
 
-def head_start(shots: Floats) -> Floats:
-    """A cosine row's bias. The mean of few photos points partly at their noise, so new photos score lower."""
-    return (HEAD_START / np.sqrt(shots)).astype(np.float32)
+def doubt(shots: Floats, centres: Floats, spread: Floats) -> Floats:
+    """How little the mean of so many photos is to be trusted: 1/√shots, or less where classes are tight.
+
+    `centres` (K, h) and `spread` (h,) describe the base classes after the first layer.
+    """
+    noise = spread @ spread
+    share = noise / (noise + (centres**2).sum(axis=1).mean() + 1e-12)
+    return (min(1, share / USUAL_NOISE) / np.sqrt(shots)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,9 +121,10 @@ def fit_base(
         matrix = _whitening(within)
         # The origin counts as one more class, so that a lone class still has a direction.
         offset = -(np.sum(means, axis=0) / (len(means) + 1)) @ matrix
-        weight = SCALE * unit(np.array(means) @ matrix + offset)
-        bias = head_start(np.array([mixture.counts.sum() for mixture in mixtures]))
     spread = np.sqrt(np.abs(((within @ matrix) * matrix).sum(axis=0))).astype(np.float32)
+    if not hidden:
+        centres, counts = np.array(means) @ matrix + offset, np.array([m.counts.sum() for m in mixtures])
+        weight, bias = SCALE * unit(centres), HEAD_START * doubt(counts, centres, spread)
     kind = "hidden" if hidden else "whitened"
     return Base(kind, tuple(labels), tuple(mixtures), matrix, offset, weight, bias, spread)
 

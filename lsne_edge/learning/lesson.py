@@ -11,7 +11,8 @@ from lsne_edge.arrays import Floats, Ints
 from lsne_edge.learning.gmm import Mixture
 
 LESSON_BYTES = 20_000
-SIBLING_LEAD = 0.1  # a fine label needs a logit this far above its siblings', and above its parent's
+SIBLING_LEAD = 0.02  # a fine label needs a logit this far above its siblings', and above its parent's
+COVERAGE = 0.1  # times log(children), taken off the parent's: it stands for the kinds not yet taught
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def refine(logits: Floats, labels: Sequence[str], parents: Mapping[str, str]) ->
                 child = line[line.index(label) - 1]
                 children[child] = max(children.get(child, -np.inf), logits[row])
         *_, second, first = [-np.inf, -np.inf, *sorted(children.values())]
-        if first < max(second + SIBLING_LEAD, logits[own]):
+        if not children or first < max(second + SIBLING_LEAD, logits[own] - COVERAGE * np.log(len(children))):
             return own
         label = max(children, key=children.__getitem__)
 

@@ -25,21 +25,21 @@ def replay(
     base: Base,
     taught: Sequence[Mixture],
     shift: Floats,
-    doubt: Floats,
+    noise: Floats,
     shape: tuple[int, int],
     rng: np.random.Generator,
 ) -> Iterator[Batch]:
     """`shape` is the number of batches, and of samples from each class in one.
 
-    After the first layer, each taught class's samples move by its `shift` (L, h) and get `doubt` (L,)
-    times the noise of a base class.
+    After the first layer, each taught class's samples move by its `shift` (L, h) and get `noise` (L,)
+    times the spread of a base class.
     """
     mixtures, count = [*base.mixtures, *taught], len(base.mixtures)
     means = np.concatenate([mixture.means for mixture in mixtures], dtype=np.float32)
     deviations = np.sqrt(np.concatenate([mixture.variances for mixture in mixtures], dtype=np.float32))
     starts = np.cumsum([0] + [len(mixture.counts) for mixture in mixtures[:-1]])
     picks = starts + np.stack([mixture.pick(shape[0] * shape[1], rng) for mixture in mixtures], axis=1)
-    borrowed = doubt[:, None] * base.spread
+    borrowed = noise[:, None] * base.spread
     for components in picks.reshape(shape[0], -1):
         x = rng.standard_normal((len(components), base.dim), dtype=np.float32)
         x *= deviations[components]

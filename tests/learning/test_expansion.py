@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lsne_edge.learning.base import standardise
+from lsne_edge.learning.base import fit_base, standardise
 from lsne_edge.learning.expansion import DEFAULT, PAPER, Expansion, expand, gradients
 from lsne_edge.learning.gmm import fit_mixture
 from lsne_edge.learning.head import Head
@@ -138,3 +138,12 @@ def test_the_work_stays_within_the_budget(classes):
 def test_a_head_refuses_the_expansion_of_another_base(world):
     with pytest.raises(ValueError, match="not trained on this base"):
         Head(world.base(), expand(world.base("hidden"), [world.lesson(8)]))
+
+
+def test_one_photo_of_a_near_twin_does_not_take_over_a_tight_base_class(world):
+    world.centres[8] = world.centres[0] + 0.25 * world.rng.normal(size=48)
+    photos = world.centres[:9, None] + 0.03 * world.rng.normal(size=(9, 60, 48))
+    base = fit_base((str(k), photos[k, :40]) for k in range(8))
+    head = Head(base, expand(base, [Lesson("twin", fit_mixture(photos[8, :1], 1), 1)]))
+    for k in (0, 8):
+        assert (head.logits(photos[k, 40:]).argmax(axis=1) == k).all()
