@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lsne_edge.arrays import Image
+from lsne_edge.boxes import overlap
 from lsne_edge.classifier import Classifier, foundation, trained
 from lsne_edge.errors import ClashError, InputError, LimitError, MemoryFileError
 from lsne_edge.labels import read_labels, require_label
@@ -177,7 +178,10 @@ class Recognizer:
         sight = self._current_sight()
         label = require_label(label, sight.classifier.memory.labels if sight else [])
         assert sight
-        wrong = Taught(label, 0, mistakes=mistakes_of(sight.mistaken(self._frame(frame, rgb), label, box)))
+        frame = self._frame(frame, rgb)
+        if box and not overlap(box, (0, 0, *frame.size)):
+            raise InputError(f"The box {box} covers none of the frame. Give left, top, right and bottom.")
+        wrong = Taught(label, 0, mistakes=mistakes_of(sight.mistaken(frame, label, box)))
         self._change(f"correct {label}", lambda old: edits.correct(old, wrong))
 
     def forget(self, label: str) -> None:

@@ -18,8 +18,8 @@ from lsne_edge.learning.sgd import unit
 
 SLOPE = 0.7  # of a bar against the cosine expected of a new view
 BAR = 0.03  # added to it
-TAUGHT_BAR = 0.045  # more for a taught class: one particular thing, whose nearest strangers come close
-TAUGHT_AGREEMENT = 0.2  # and whose views are that much more alike than those of a whole kind
+TAUGHT_BAR = 0.04  # more for a taught class: one particular thing, whose nearest strangers come close
+TAUGHT_AGREEMENT = 0.4  # and whose views, until more are seen, are taken as that much more alike
 SEEN_BAR = 0.8  # this close to one remembered view is enough, however rare that view
 MOST_AGREEMENT = 0.7  # views more alike than this are near copies, which understate the true spread
 GAIN = 16.0  # of the score's log-odds against the cosine
