@@ -11,6 +11,7 @@ from typer import Argument, Option
 from lsne_edge.cli import options
 from lsne_edge.cli.outputs import check_output
 from lsne_edge.cli.terminal import counted, say
+from lsne_edge.errors import ClashError
 
 
 class Clash(Enum):
@@ -55,5 +56,8 @@ def import_classes(
     model: options.Model = None,
 ) -> None:
     """Add classes that another robot learned."""
-    added = options.open_for_editing(memory, model=model).import_classes(file, on_clash=on_clash.value)
+    try:
+        added = options.open_for_editing(memory, model=model).import_classes(file, on_clash=on_clash.value)
+    except ClashError as error:
+        raise ClashError(f"{error} The option is --on-clash.") from error
     say(f"Imported {counted(len(added), 'class')}" + (f": {', '.join(added)}" if added else "."))

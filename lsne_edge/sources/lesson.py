@@ -8,9 +8,9 @@ from pathlib import Path
 from lsne_edge.arrays import Image
 from lsne_edge.errors import InputError, LimitError
 from lsne_edge.limits import MAX_TEACH_FRAMES
-from lsne_edge.sources import open_source
+from lsne_edge.sources import Frame, Source, open_source
 from lsne_edge.sources.images import Photos
-from lsne_edge.sources.recording import DEFAULT_COUNT, Guide, record, record_scene, without_black
+from lsne_edge.sources.recording import DEFAULT_COUNT, Guidance, Guide, record, record_scene, without_black
 
 DECODE_SIDE = 448  # the short side that a large photo keeps for teaching
 
@@ -33,8 +33,16 @@ def gather(
                 raise InputError("--scene should show the place without the object, not the same photos.")
             if count is None or count >= len(source.paths):
                 return _every_photo(source), scene
-        recording = record(source, live=source.live, count=count or DEFAULT_COUNT, guide=guide, scene=scene)
+        frames = _with_progress(source, guide)
+        recording = record(frames, live=source.live, count=count or DEFAULT_COUNT, guide=guide, scene=scene)
     return recording.frames, recording.scene
+
+
+def _with_progress(source: Source, guide: Guide) -> Iterator[Frame]:
+    for done, frame in enumerate(source):
+        if source.length:
+            guide(Guidance("object", "Choosing the best frames.", min(done / source.length, 1)))
+        yield frame
 
 
 def _every_photo(photos: Photos) -> Iterator[Image]:

@@ -1,4 +1,4 @@
-"""Kills, interrupts, full disks and rivals. What forks runs in this file as a script, free of pytest's threads."""
+"""Kills, interrupts, full disks and rivals. What forks runs as a script, free of pytest's threads."""
 
 import errno
 import itertools
