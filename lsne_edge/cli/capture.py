@@ -61,7 +61,7 @@ def capture(
         from lsne_edge.sources.lesson import gather
 
         with guiding() as guide:
-            shown, empty = gather(source, scene, count=frames, guide=guide)
+            shown, empty = gather(source, scene, count=frames, guide=guide, at_least=robot.decode_side)
         if not daemon:
             robot.extractor  # noqa: B018  (loads while the photos are decoded)
         report = (daemon or robot).teach(label, shown, scene=empty, parent=parent)

@@ -12,21 +12,19 @@ from lsne_edge.sources import Frame, Source, open_source
 from lsne_edge.sources.images import Photos
 from lsne_edge.sources.recording import DEFAULT_COUNT, Guidance, Guide, record, record_scene, without_black
 
-DECODE_SIDE = 448  # the short side that a large photo keeps for teaching
-
 
 def gather(
-    spec: str | None, scene_spec: str | None, *, count: int | None, guide: Guide
+    spec: str | None, scene_spec: str | None, *, count: int | None, guide: Guide, at_least: int | None = None
 ) -> tuple[Iterable[Image], list[Image]]:
     """Frames of the object and of the empty scene. With no `count`, every photo is used, read as needed."""
     scene: list[Image] = []
     scene_photos: set[Path] = set()
     if scene_spec is not None:
-        with open_source(scene_spec, at_least=DECODE_SIDE) as source:
+        with open_source(scene_spec, at_least=at_least) as source:
             scene = record_scene(source, live=source.live, guide=guide)
         if isinstance(source, Photos):
             scene_photos = {path.resolve() for path in source.paths}
-    with open_source(spec, at_least=DECODE_SIDE) as source:
+    with open_source(spec, at_least=at_least) as source:
         if isinstance(source, Photos):
             source.paths = [path for path in source.paths if path.resolve() not in scene_photos]
             if not source.paths:
