@@ -99,22 +99,23 @@ class Slda(Method):
 class Fecam(Method):
     """FeCAM (Goswami et al., 2023), without the Tukey transform, which negative features rule out."""
 
-    grid: ClassVar = {"diagonal": (1, 3, 10, 100), "off_diagonal": (0, 1)}
+    grid: ClassVar = {"shrink1": (1, 3, 10, 100), "shrink2": (0, 1)}
 
-    def teach(self, new: Classes, diagonal: float, off_diagonal: float) -> Scores:
+    def teach(self, new: Classes, shrink1: float, shrink2: float) -> Scores:
         classes = [*self.base, *new]
-        roots = [self._root(covariance(x), diagonal, off_diagonal) for x in classes]
+        roots = [self._root(covariance(x), shrink1, shrink2) for x in classes]
         pairs = list(zip(unit(means_of(classes)), roots, strict=True))
         return lambda x: -np.array([(((unit(x) - mean) @ root) ** 2).sum(axis=1) for mean, root in pairs]).T
 
     @staticmethod
-    def _root(cov: Floats, diagonal: float, off_diagonal: float) -> Floats:
+    def _root(cov: Floats, shrink1: float, shrink2: float) -> Floats:
         """R such that R Rᵀ inverts the shrunk correlation matrix; that of a single sample is the identity."""
         eye = np.eye(len(cov), dtype=np.float32)
         if not cov.any():
             return eye
         on, off = cov.diagonal().mean(), (cov.sum() - cov.trace()) / (cov.size - len(cov))
-        shrunk = cov + diagonal * on * eye + off_diagonal * max(off, 0) * (1 - eye)
+        on, off = on * ((1 + shrink1) ** 2 - 1), max(off, 0) * ((1 + shrink2) ** 2 - 1)  # shrunk twice
+        shrunk = cov + on * eye + off * (1 - eye)
         deviations = np.sqrt(shrunk.diagonal())
         return linalg.solve_triangular(linalg.cholesky(shrunk / np.outer(deviations, deviations)), eye)
 

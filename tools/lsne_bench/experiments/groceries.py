@@ -11,7 +11,7 @@ from lsne_bench.features import Backbone
 from lsne_bench.incremental import Embedded, Product, accuracy, draw_shots, few_shots, split_classes
 from lsne_bench.job import Job
 from lsne_bench.peers import Ncm
-from lsne_bench.result import Result, Table, estimate
+from lsne_bench.result import Estimate, Result, Table, estimate
 from lsne_bench.sweep import progress, sweep
 from lsne_edge import Recognizer
 from lsne_edge.memory import format
@@ -24,7 +24,7 @@ class Scale:
     shots: tuple[int, ...] = (1, 5)
     splits: int = 10
     robots: int = 5  # the first so many splits also go through a Recognizer, photo by photo
-    photos: int = 100  # test photos of each class that a Recognizer is shown, at most
+    photos: int = 3  # test photos of each class that a Recognizer is shown, at most
 
 
 QUICK = Scale(shots=(1,), splits=2, robots=1, photos=1)
@@ -43,7 +43,8 @@ def run(job: Job) -> Result:
         for name in answers[0]
         for i, shots in enumerate(scale.shots)
     ]
-    checked, card = [], backbone.extractor.card
+    card = backbone.extractor.card
+    checked: list[list[int | Estimate]] = []
     for shots in scale.shots:
         seeds = progress(range(scale.robots), f"Teaching robots from {shots} shots", scale.robots)
         found = [_robot(card, data, embedded, seed, shots, scale.photos) for seed in seeds]
