@@ -49,7 +49,7 @@ def bind(model: onnx.ModelProto, values: Arrays) -> onnx.ModelProto:
     nodes = []
     for node in model.graph.node:
         if all(name in known for name in node.input):
-            results = ReferenceEvaluator(node).run(None, {name: known[name] for name in node.input})
+            results: Any = ReferenceEvaluator(node).run(None, {name: known[name] for name in node.input})
             known.update(zip(node.output, results, strict=True))
         else:
             nodes.append(node)

@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from ctypes.util import find_library
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from lsne_edge.errors import InputError, ModelError
 
@@ -26,7 +26,7 @@ PROVIDERS = {
 }
 JETSON_RELEASE = Path("/etc/nv_tegra_release")
 MAX_THREADS = 8  # one frame's matrices are too small to keep more cores busy
-Session = ort.InferenceSession
+Session: TypeAlias = ort.InferenceSession
 
 
 def built_providers() -> list[str]:
@@ -87,7 +87,10 @@ def open_session(
         raise ModelError(f"ONNX Runtime cannot open the model on {provider}: {error}") from error
     session.disable_fallback()
     if session.get_providers()[0] != PROVIDERS[provider]:
-        raise ModelError(f"The libraries of the {provider} provider did not load.")
+        raise ModelError(
+            f"The {provider} provider did not load. Check the driver, and that CUDA and cuDNN are the "
+            f"versions that ONNX Runtime {ort.__version__} was built for."
+        )
     return session
 
 

@@ -73,10 +73,11 @@ def _dinov2(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]:
         "positions": torch.zeros(20, card.token_dim),
         "wanted": torch.tensor([21]),
     }
-    axes = {"patches": {0: "n"}, "positions": {0: "n"}, "tokens": {0: "wanted_patches"}}
+    axes = {"patches": {0: "n"}, "positions": {0: "n"}}
     module = PatchNetwork(card, values, original.config.num_attention_heads)
     graph = trace(module, inputs | values, ["embedding", "tokens"], dynamic_axes=axes)
-    for output, shape in zip(graph.graph.output, ([card.token_dim], ["kept", card.token_dim]), strict=True):
+    shapes: list[Any] = [[card.token_dim], ["kept", card.token_dim]]  # tracing leaves them unknown
+    for output, shape in zip(graph.graph.output, shapes, strict=True):
         output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.FLOAT, shape))
     return graph, lambda batch: original(batch).pooler_output
 
@@ -84,7 +85,7 @@ def _dinov2(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]:
 def _shipped_timm(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]:
     import timm
 
-    module = timm.create_model(card.repository.removeprefix("timm/"), exportable=True).eval()
+    module: Any = timm.create_model(card.repository.removeprefix("timm/"), exportable=True).eval()
     module.load_state_dict(load_file(weights))
     module.reset_classifier(0)
     batch = torch.zeros(1, 3, card.height, card.width)
@@ -109,8 +110,8 @@ def _other_timm(name: str, pretrained: bool) -> tuple[Card, onnx.ModelProto, Ori
     preprocessing = {"mean": config["mean"], "std": config["std"]}
     onnx.helper.set_model_props(graph, {"preprocessing": json.dumps(preprocessing)})
     digest = hashlib.sha256(graph.SerializeToString()).hexdigest()
-    size = {"height": batch.shape[2], "width": batch.shape[3]}
-    card = Card(name, digest, module(batch).shape[1], 0, digest, file=name, **size, **preprocessing)
+    dim, (height, width) = module(batch).shape[1], batch.shape[2:]
+    card = Card(name, digest, dim, 0, digest, file=name, width=width, height=height, **preprocessing)
     return card, graph, module
 
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def run(job: Job) -> Result:
         shown = {
             kind: [p for k in ks for p in data.test.of_class(k, scale.photos)] for kind, ks in kinds.items()
         }
-        rows = [
+        rows: list[Any] = [
             [kind, len(photos), *_agreement(robot, session, photos)]
             for kind, photos in shown.items()
             if photos

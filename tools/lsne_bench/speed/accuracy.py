@@ -20,7 +20,7 @@ def weigh_precision(card: Scorecard, data: Dataset, splits: int) -> None:
     )
     for shots, a, b in zip(SHOTS, ours, full, strict=True):
         card.add(
-            f"Accuracy lost against FP32, {shots}-shot", f"{a:.1f} against {b:.1f}%", b - a, "≤", 1, " point"
+            f"Accuracy lost against FP32, {shots}-shot", f"{a:.1f} against {b:.1f}%", b - a, "≤", 1, " points"
         )
     cosines = (
         (fast.x * exact.x).sum(axis=1) / np.linalg.norm(fast.x, axis=1) / np.linalg.norm(exact.x, axis=1)

@@ -43,6 +43,9 @@ def time_recognising(card: Scorecard, robot: Recognizer, model: Dinov2Model, cou
     ways: dict[str, Callable[[Any], object]] = {
         f"{name}, whole frame": partial(_classify, embed, head) for name, embed in embedders.items()
     }
+    small = Recognizer.open(robot.path.with_name("small.npz"), model="mobilenetv3")
+    small.teach("anything", frames["480p"])
+    ways["lsne-edge with mobilenetv3, whole frame"] = small.predict
     ways["lsne-edge, Python"] = robot.predict
     inputs = {size: photos[size] if "JPEG" in size else frames[size] for size in SIZES}
     works: dict[Any, Any] = {(way, size): (ways[way], inputs[size]) for size in SIZES for way in ways}

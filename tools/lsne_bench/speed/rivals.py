@@ -52,7 +52,8 @@ def in_plain_onnx(model: Dinov2Model) -> Embed:
 def teach(model_folder: Path, photos: Path, earlier: Path) -> LogisticRegression:
     """Embed the photos as one batch, and refit the classifier with the earlier classes' embeddings."""
     model = Dinov2Model.from_pretrained(model_folder)
-    batch = np.concatenate([preprocess(cv2.imread(str(path))) for path in sorted(photos.iterdir())])
+    images = [np.asarray(cv2.imread(str(path))) for path in sorted(photos.iterdir())]
+    batch = np.concatenate([preprocess(image) for image in images])
     with torch.inference_mode():
         new = model(torch.from_numpy(batch)).pooler_output.numpy()
     with np.load(earlier) as old:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,7 @@ def time_classes(
     """`sizes` are the counts of base and taught classes in four memories: tiny, small, middling and large."""
     robots = {size: resized_memory(robot, *size) for size in sizes}
     frames = unrelated(robot.memory.labels, count, SIZES["480p"])
-    embed = {"embed": (robot.extractor.embed, frames)}
+    embed: dict[Any, Any] = {"embed": (robot.extractor.embed, frames)}
     predict = side_by_side({size: (one.predict, frames) for size, one in robots.items()} | embed, rounds)
     views, scene = turning_frames(NEW, ROOM, lesson), empty_frames(ROOM)
     teach = {size: 1000 * _teaching_seconds(one, views, scene, rounds) for size, one in robots.items()}

@@ -13,7 +13,6 @@ from lsne_edge import Recognizer
 from lsne_edge.arrays import Image, Ints
 from lsne_edge.classifier import foundation, trained
 from lsne_edge.learning.base import fit_base
-from lsne_edge.learning.centres import Centres
 from lsne_edge.memory import edits, format
 from lsne_edge.memory.model import Taught, Views
 from lsne_edge.simulation import OBJECTS, ROOMS, Placed, empty_frames, render, turning_frames
@@ -81,15 +80,5 @@ def _shuffled(one: Taught, label: str, rng: np.random.Generator) -> Taught:
         means, variances = old.mixture.means[:, order], old.mixture.variances[:, order]
         return replace(old, mixture=replace(old.mixture, means=means, variances=variances))
 
-    def centres(old: Centres | None) -> Centres | None:
-        return old and replace(old, codes=rng.permutation(old.codes, axis=1))
-
-    parts, surroundings = centres(one.parts), centres(one.surroundings)
-    return replace(
-        one,
-        label=label,
-        whole=views(one.whole),
-        masked=views(one.masked),
-        parts=parts,
-        surroundings=surroundings,
-    )
+    parts = one.parts and replace(one.parts, codes=rng.permutation(one.parts.codes, axis=1))
+    return replace(one, label=label, whole=views(one.whole), masked=views(one.masked), parts=parts)
