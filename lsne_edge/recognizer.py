@@ -25,6 +25,7 @@ from lsne_edge.memory.store import Stamp, Store
 from lsne_edge.paths import memory_path
 from lsne_edge.results import Box, ClassInfo, OnClash, Prediction, Report
 from lsne_edge.sources import Frame
+from lsne_edge.threads import one_blas_thread
 from lsne_edge.vision.cards import Card, find_card, shipped_cards
 
 if TYPE_CHECKING:
@@ -137,6 +138,7 @@ class Recognizer:
             for label in memory.labels
         ]
 
+    @one_blas_thread()
     def predict(self, frame: Picture, *, rgb: bool = False) -> Prediction:
         """What the frame shows. An array is in BGR order, unless `rgb`."""
         frame, sight = self._frame(frame, rgb), self._current_sight()
@@ -147,6 +149,7 @@ class Recognizer:
         for frame in frames:
             yield self.predict(frame, rgb=rgb)
 
+    @one_blas_thread()
     def teach(
         self,
         label: str,
@@ -173,6 +176,7 @@ class Recognizer:
         new = replace(new, label=require_label(label, memory.labels))
         return teaching.report(Classifier(memory), lesson._replace(taught=new), bool(empty))
 
+    @one_blas_thread()
     def correct(self, label: str, frame: Picture, *, box: Box | None = None, rgb: bool = False) -> None:
         """Learn that what the frame shows, or the part of it in `box`, is not a `label`."""
         sight = self._current_sight()

@@ -16,7 +16,7 @@ from lsne_edge.learning.gmm import components_within, fit_mixture
 from lsne_edge.learning.lesson import LESSON_BYTES, lineage
 from lsne_edge.learning.novelty import MOST_AGREEMENT, agreement
 from lsne_edge.learning.sgd import unit
-from lsne_edge.memory.model import PARTS, Taught, Views, mistakes_of
+from lsne_edge.memory.model import PARTS, PRESENCE, Taught, Views, mistakes_of
 from lsne_edge.memory.prior import Probes, shipped_prior
 from lsne_edge.results import Report
 from lsne_edge.vision.cutout import cut_out, embed_object, from_afar, refine
@@ -27,7 +27,6 @@ from lsne_edge.vision.resize import TOKENS, shrink
 
 BATCH = 32  # frames studied together; a longer lesson is several of these, merged
 SCENE_FRAMES = 8
-PRESENCE = {"moving": 1.0, "still": 0.8, "salient": 0.6}  # by how the object was found; see Taught
 ENOUGH_FRAMES = 6
 CONFUSABLE = 0.5  # the cosine between two classes' means
 
