@@ -94,6 +94,6 @@ class Classifier:
                 UNSAMPLED_SHOTS if in_base and row.shots == 1 and row.mixture.variances.any() else row.shots
             )
             self._gates[index] = calibrate(
-                self.metric, row.mixture, shots, not in_base, taught and taught.mistakes
+                self.metric, row.mixture, shots, not in_base, taught.mistakes if taught else None
             )
         return self._gates[index]

@@ -60,11 +60,12 @@ class Recognizer:
         self.path = memory_path(memory)
         self._resolution, self._strictness = resolution, strictness
         self.decode_side = max(448, resolution or 0)  # large JPEGs are decoded down to this short side
-        self._runtime = {"weights": weights and Path(weights), "provider": provider, "precision": precision}
+        self._weights = Path(weights) if weights else None
+        self._provider, self._precision = provider, precision
         self._extractor: Extractor | None = None
         self._sight: Sight | None = None
         self._loading = threading.Lock()
-        chosen = model if isinstance(model, Card) else find_card(model and os.fspath(model))
+        chosen = model if isinstance(model, Card) else find_card(os.fspath(model) if model else None)
         self._store = Store(self.path, lambda: Memory(chosen))
         if not model:  # the file decides
             stored = self._store.load().card
@@ -111,7 +112,9 @@ class Recognizer:
             if self._extractor is None:
                 from lsne_edge.vision.extractor import Extractor
 
-                self._extractor = Extractor(self.card, **self._runtime)  # type: ignore[arg-type]
+                self._extractor = Extractor(
+                    self.card, weights=self._weights, provider=self._provider, precision=self._precision
+                )
             return self._extractor
 
     @property
@@ -241,9 +244,7 @@ class Recognizer:
 
         if not self.memory.labels:
             raise InputError("Nothing has been taught yet, so there is nothing to export.")
-        network = build_network(
-            Classifier(self.memory), self._strictness, masked_crops, self._runtime["weights"]
-        )
+        network = build_network(Classifier(self.memory), self._strictness, masked_crops, self._weights)
         self._export(Path(path), network)
 
     def _export(self, path: Path, content: bytes) -> None:
@@ -293,7 +294,7 @@ class Recognizer:
             pictures = Photos(Path(pictures).expanduser(), self.decode_side)
         if isinstance(pictures, str | os.PathLike | bytes | Frame) or getattr(pictures, "ndim", 4) < 4:
             pictures = [pictures]
-        images = []
+        images: list[Image] = []
         for picture in pictures:
             if len(images) == MAX_TEACH_FRAMES:
                 raise LimitError(f"One lesson takes at most {MAX_TEACH_FRAMES:,} frames.")

@@ -34,8 +34,8 @@ def shoot(
 
     The camera moves between frames, so no two show the background at the same pixels.
     """
-    frame = _pan(background, size, rng).astype(np.float32)
-    alpha = np.zeros(frame.shape[:2], np.float32)
+    frame: Floats = _pan(background, size, rng).astype(np.float32)
+    alpha: Floats = np.zeros(frame.shape[:2], np.float32)
     if cutout is not None:
         placed = _place(cutout, size, rng.uniform(*share) * min(size), rng)
         alpha = placed[..., 3] / np.float32(255)

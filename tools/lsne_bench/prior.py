@@ -119,7 +119,7 @@ def cut_hand(image: Image, rng: np.random.Generator) -> Image:
     redness = cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb)[..., 1], (0, 0), 1)
     alpha = cv2.threshold(redness, 0, 255, cv2.THRESH_BINARY + cv2.THRESH_OTSU)[1]
     toned = (image * rng.uniform(0.45, 1.5) * rng.uniform([0.8, 0.9, 1], 1.05)).clip(0, 255).astype(np.uint8)
-    return np.ascontiguousarray(np.rot90(np.dstack([toned, cv2.blur(alpha, (2, 2))]), rng.integers(4)))
+    return np.ascontiguousarray(np.rot90(np.dstack([toned, cv2.blur(alpha, (2, 2))]), int(rng.integers(4))))
 
 
 def paste(
@@ -133,7 +133,7 @@ def paste(
         return Pasted(tokens.reshape(cover.size, -1), cover.ravel(), embedding)
 
     return [
-        seen(shoot(places[rng.integers(len(places))], view, share, rng))
+        seen(shoot(places[int(rng.integers(len(places)))], view, share, rng))
         for cutout in cutouts
         for view, share in zip((cv2.flip(cutout, 1), cutout), SHARES, strict=True)
     ]

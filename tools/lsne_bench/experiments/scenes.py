@@ -138,7 +138,7 @@ def _film(stage: Stage, scale: Scale, seed: int) -> tuple[Lessons, dict[str, Cas
     }
 
     def one_of(images: Sequence[Image]) -> Image:
-        return images[rng.integers(len(images))]
+        return images[int(rng.integers(len(images)))]
 
     for index, name in enumerate(taught):
         home, elsewhere = places[index], places[:index] + places[index + 1 :]
