@@ -1,6 +1,7 @@
 """The daemon as a process: frame rate, latency, pauses while teaching, idle load and, on request, a soak."""
 
 import itertools
+import math
 import socket
 import time
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from lsne_bench.job import Job
 from lsne_bench.result import Result, Table
 from lsne_bench.serving import Served, serving, until, write_clip
 from lsne_edge import simulation
+from lsne_edge.arrays import Image
 from lsne_edge.recognizer import Recognizer
 from lsne_edge.sources import open_source
 
@@ -28,7 +30,7 @@ Row = tuple[str, str, str]  # measure, figure, target
 class Scale:
     classes: int  # taught beforehand
     clip_s: int
-    clip_fps: int  # must exceed the rate of recognition, or the camera is what is measured
+    clip_fps: int
     lessons: int
     idle_s: int
     soak_minutes: int = 0  # when set, the soak runs in place of the other measures
@@ -49,13 +51,14 @@ def run(job: Job) -> Result:
         for label, room in zip([LABEL, *others], itertools.cycle(simulation.ROOMS), strict=False):
             frames = simulation.turning_frames(label, room, 2 if job.quick else 8)
             recognizer.teach(label, frames, scene=simulation.empty_frames(room, 1 if job.quick else 3))
-        clip = _lesson_clip(Path(name) / "lesson.mp4", scale)
+        images = _lesson_frames(scale)
+        clip = write_clip(Path(name) / "lesson.mp4", images, scale.clip_fps)
         if scale.soak_minutes:
             rows, values["resident_mib"] = _soak(memory, clip, scale)
         else:
-            direct_fps = _direct_rate(recognizer, clip)
+            rows = _watching(memory, images, scale, _direct_rate(recognizer, clip))
             with serving(memory, "--source", clip) as daemon:
-                rows = _watching(daemon, scale, direct_fps) + _teaching(daemon, scale, guided=not job.quick)
+                rows += _teaching(daemon, scale, guided=not job.quick)
             rows += _idling(memory, scale)
         extractor = recognizer.extractor
     return Result(
@@ -67,12 +70,12 @@ def run(job: Job) -> Result:
     )
 
 
-def _lesson_clip(path: Path, scale: Scale) -> Path:
+def _lesson_frames(scale: Scale) -> list[Image]:
     """An empty room, then the object turning in it."""
     length = scale.clip_s * scale.clip_fps
     empty = simulation.empty_frames(ROOM, round(EMPTY_SHARE * length), seed=1000)
     shown = simulation.turning_frames(LABEL, ROOM, length - len(empty), seed=2000)
-    return write_clip(path, empty + shown, scale.clip_fps)
+    return empty + shown
 
 
 def _direct_rate(recognizer: Recognizer, clip: Path) -> float:
@@ -81,22 +84,29 @@ def _direct_rate(recognizer: Recognizer, clip: Path) -> float:
     return (len(times) - 1) / (times[-1] - times[0])
 
 
-def _watching(daemon: Served, scale: Scale, direct_fps: float) -> list[Row]:
-    start = daemon.wait_for(type="prediction")["time"]
-    time.sleep(scale.clip_s)
-    daemon.wait_for(time.time(), type="prediction")
+def _watching(memory: Path, images: list[Image], scale: Scale, direct_fps: float) -> list[Row]:
+    """One pass of the clip, played faster if need be: the camera must not be what limits the rate."""
+    camera_fps = max(scale.clip_fps, math.ceil(1.25 * direct_fps))
+    with serving(memory, "--source", write_clip(memory.with_name("fast.mp4"), images, camera_fps)) as daemon:
+        start = daemon.wait_for(type="prediction")["time"]
+        time.sleep(len(images) / camera_fps)
+        daemon.wait_for(time.time(), type="prediction")
     results = daemon.find(start, type="prediction")
     fps = (len(results) - 1) / (results[-1]["received"] - results[0]["received"])
     latency = np.array([result["received"] - result["captured"] for result in results])
     inference = np.array([result["inference_s"] for result in results])
-    in_time = np.mean(latency <= inference + 2 / scale.clip_fps)
+    in_time = np.mean(latency <= inference + 2 / camera_fps)
     return [
         (
             "Frame rate against the Python API's",
             f"{fps / direct_fps:.0%} ({fps:.1f} of {direct_fps:.1f} fps)",
             "≥ 90%",
         ),
-        ("Results within their inference time plus two frame periods", f"{in_time:.1%}", "≥ 95%"),
+        (
+            f"Results within their inference time plus two periods of a {camera_fps} fps camera",
+            f"{in_time:.1%}",
+            "≥ 95%",
+        ),
         ("Capture to listener, 95th percentile", f"{1000 * np.percentile(latency, 95):.0f} ms", ""),
     ]
 
