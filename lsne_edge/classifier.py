@@ -18,6 +18,7 @@ from lsne_edge.learning.novelty import Gate, calibrate, fit_metric, score
 from lsne_edge.memory.model import Memory, View
 from lsne_edge.memory.prior import shipped_prior
 
+CAUTION = 0.2
 UNSAMPLED_SHOTS = 20  # an adopted class with no photos is known by its weights, and those saw many
 
 
@@ -84,7 +85,14 @@ class Classifier:
 
     def score(self, embedding: Floats, rows: set[int]) -> float:
         u = self.metric(embedding)
-        return score(max(self.gate(row).margin(u) for row in rows))
+        return score(max(self.gate(row).margin(u) - self._caution(row) for row in rows))
+
+    def _caution(self, index: int) -> float:
+        """A class judged both whole and cut out has two chances to pass, which few views do not warrant."""
+        taught = self.memory.by_label.get(self.rows[index].label)
+        if index < len(self.memory.base_labels) or not (taught and taught.whole and taught.masked):
+            return 0.0
+        return max(CAUTION / max(self.rows[index].shots, 2) - CAUTION / 8, 0)
 
     def gate(self, index: int) -> Gate:
         if index not in self._gates:

@@ -22,7 +22,7 @@ MISTAKE_BYTES = 25_000
 
 # A class's presence, by how its object was found with no empty scene. What moved is surely an object,
 # what stood still in one place may be the place, and what stood out in several owes little to any.
-PRESENCE = {"moving": 1.0, "still": 0.8, "salient": 0.6}
+PRESENCE = {"moving": 1.0, "still": 0.8, "salient": 0.7}
 
 View = Literal["whole", "masked"]
 
