@@ -15,7 +15,7 @@ import numpy as np
 
 from lsne_edge.arrays import Floats, Ints, Mask
 from lsne_edge.learning import start
-from lsne_edge.learning.base import HEAD_START, Base, doubt, standardise
+from lsne_edge.learning.base import Base, doubt, standardise
 from lsne_edge.learning.lesson import Lesson, kin
 from lsne_edge.learning.replay import Batch, replay
 from lsne_edge.learning.sgd import Sgd, cross_entropy_gradient, unit
@@ -33,7 +33,7 @@ class Recipe:
     keep: float = 0.5  # gradient dropout: the chance that a weight moves in a step
     imprint: bool = True  # rows start at their class's mean rather than at random
     borrow: float = 1.0  # times 1/√shots: the base classes' noise, added to a taught class's samples
-    pull: float = 0.38  # times `doubt`: how far a class moves towards its parent or similar base classes
+    pull: float = 0.45  # times `doubt`: how far a class moves towards its parent or similar base classes
     inner: int = 0  # new shared features; needs a base with a hidden layer
     seed: int = 0
 
@@ -146,9 +146,9 @@ def _train(base: Base, lessons: Sequence[Lesson], related: Mask, parents: Mask, 
         if cosine and base.kind == "whitened":
             grown.bias[:] = 0
 
-    bias = (
-        grown.bias - grown.weight[:, : len(rows.origin)] @ rows.origin + recipe.imprint * HEAD_START * doubts
-    )
+    bias = grown.bias - grown.weight[:, : len(rows.origin)] @ rows.origin
+    if recipe.imprint:
+        bias += start.head_start(base, grown.weight, doubts)
     return replace(grown, weight=rows.gain * grown.weight, bias=rows.gain * bias)
 
 

@@ -1,4 +1,4 @@
-"""Where new weights start, before any training."""
+"""Where new weights start, and the bias that they get on top of their training."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lsne_edge.arrays import Floats, Mask
-from lsne_edge.learning.base import SCALE, Base
+from lsne_edge.learning.base import HEAD_START, SCALE, Base
 from lsne_edge.learning.sgd import softmax, unit
 
 COPIED, AMPLIFIED = 0.25, 2.0  # Appendix D's α and Γ
 # An adopted network's logits have their own scale, and a new row is steep beside them: it wins where the
 # cosine passes CROSSING, unless the network is unusually sure.
 CROSSING, STEEP_SCALE, GAIN_PER_DEVIATION = 0.4, 48.0, 0.5
+MOST_PER_DISTANCE = 3.0  # of head start over another row, for each unit of cosine distance from it
 SELDOM = 2.0  # standard deviations
 LEAST_LEAD = 4.0  # in logits, of a class's mean over the average input; a base of one class has none
 FREE_PACE = 5.0  # rows on a hidden layer have further to go than cosine rows
@@ -61,6 +62,15 @@ def imprinted_rows(base: Base, means: Floats, centres: Floats) -> Rows:
     distance = float(np.linalg.norm(features - origin, axis=1).mean()) + 1e-6
     weight = max(best - average, LEAST_LEAD) / distance * unit(base.activate(centres) - origin)
     return Rows(weight, zeros + average, origin, pace=FREE_PACE)
+
+
+def head_start(base: Base, weight: Floats, doubts: Floats) -> Floats:
+    """The bias that makes up for few photos, held down where it would swallow a near neighbour."""
+    wanted = HEAD_START * doubts
+    if base.kind != "whitened":
+        return wanted
+    distances = 1 - unit(weight) @ unit(np.vstack([base.weight, weight])).T
+    return (np.r_[base.bias, wanted] + MOST_PER_DISTANCE * distances).min(axis=1)
 
 
 def inner_features(base: Base, centres: Floats, count: int, rng: np.random.Generator) -> list[Floats]:
