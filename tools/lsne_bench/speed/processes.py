@@ -1,6 +1,7 @@
 """Runs `lsne-edge` as a process of its own, and measures it."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -32,12 +33,17 @@ class Usage:
     heavy_modules: list[str]
 
 
+def environment() -> dict[str, str]:
+    """Lets a child keep its bytecode, so that only the first round pays for compiling a library."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
 def lsne_edge(*arguments: object) -> Usage:
     command = [sys.executable, "-u", "-c", WATCHED, *map(str, arguments)]
     began = time.perf_counter()
     with TemporaryFile() as errors:
         with subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, env=environment()
         ) as child:
             lines = [(time.perf_counter(), line) for line in child.stdout or ()]
         seconds = time.perf_counter() - began

@@ -48,12 +48,10 @@ def time_recognising(card: Scorecard, robot: Recognizer, model: Dinov2Model, cou
     ways["lsne-edge with mobilenetv3, whole frame"] = small.predict
     ways["lsne-edge, Python"] = robot.predict
     inputs = {size: photos[size] if "JPEG" in size else frames[size] for size in SIZES}
-    works: dict[Any, Any] = {(way, size): (ways[way], inputs[size]) for size in SIZES for way in ways}
+    works: dict[Any, Any] = {(way, size): (ways[way], inputs[size]) for way in ways for size in SIZES}
     clip = turning_frames(names[0], "office", max(4, CLIP_FRAMES_A_TURN * count // 12))[: 4 * count]
-    works |= {
-        "clip": (lambda frames: list(robot.track(frames)), [clip]),
-        "bare": (robot.extractor.embed, clip),
-    }
+    works["bare"] = robot.extractor.embed, frames["480p"]
+    works["clip"] = lambda frames: list(robot.track(frames)), [clip]
     ms = side_by_side(works, rounds)
     rival, ours = ms[f"{FP32}, whole frame", "480p"], ms["lsne-edge, Python", "480p"]
     card.faster(f"Recognising unrelated frames, with boxes, against {FP32}", ours, rival, 1.6)

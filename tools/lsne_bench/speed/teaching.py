@@ -14,7 +14,7 @@ import numpy as np
 from lsne_bench.result import Table
 from lsne_bench.serving import write_clip
 from lsne_bench.speed import rivals
-from lsne_bench.speed.processes import lsne_edge
+from lsne_bench.speed.processes import environment, lsne_edge
 from lsne_bench.speed.scorecard import Scorecard
 from lsne_bench.speed.timing import seconds, side_by_side
 from lsne_bench.speed.workload import SIZES, copied, resized_memory, unrelated, write_photos
@@ -50,7 +50,11 @@ def time_teaching(
             lsne_edge(
                 "capture", "--label", "new", "--source", photos, "--memory", copied(robot, "cold")
             ).seconds,
-            seconds(lambda: subprocess.run(list(map(str, script)), check=True, capture_output=True)),
+            seconds(
+                lambda: subprocess.run(
+                    list(map(str, script)), check=True, capture_output=True, env=environment()
+                )
+            ),
         )
         for _ in range(rounds)
     ]
