@@ -10,7 +10,7 @@ import numpy as np
 from lsne_edge.arrays import Floats, Ints
 from lsne_edge.learning.gmm import Mixture, components_within, fit_mixture, rounded
 from lsne_edge.learning.hidden import STEPS, train_layers
-from lsne_edge.learning.sgd import unit
+from lsne_edge.learning.sgd import Sgd, cross_entropy_gradient, unit
 
 KINDS = ("whitened", "hidden", "adopted")
 CLASS_BYTES = 15_000  # a base class's mixture and row, leaving room for its label within 16 KB
@@ -18,7 +18,8 @@ SCALE = 16.0  # the logit of a cosine of 1
 SHRINK = 0.3  # of the within-class covariance, towards the identity
 HEAD_START = 1.4  # times `doubt`, a row's bias: a mean of few photos points partly at their noise
 USUAL_NOISE = 0.25  # the share of z's energy that lies within classes, in real photos at least this
-KEPT_SAMPLES = 500  # of each class, to train a hidden layer on
+KEPT_EACH, KEPT_IN_ALL = 500, 32_000  # embeddings held back to train on, which bounds the memory used
+BATCH, RATE = 8, 1.0  # samples of each class in a step, and the learning rate, for whitened rows
 
 
 def standardise(x: Floats) -> Floats:
@@ -101,7 +102,7 @@ def fit_base(
     `steps`. `components` overrides the size of each mixture, by default what fits in 16 KB a class.
     """
     labels, mixtures, means, kept = [], [], [], []
-    scatter, freedom = np.zeros(()), 0
+    scatter, freedom, each = np.zeros(()), 0, KEPT_EACH
     for label, x in classes:
         room = components_within(CLASS_BYTES - 4 * (hidden or x.shape[1]), x.shape[1])
         labels.append(label)
@@ -110,8 +111,10 @@ def fit_base(
         means.append(inputs.mean(axis=0))
         deviations = inputs - means[-1]
         scatter, freedom = scatter + (deviations.T @ deviations).astype(np.float64), freedom + len(x) - 1
-        if hidden:
-            kept.append(np.random.default_rng(0).permutation(inputs)[:KEPT_SAMPLES].astype(np.float16))
+        kept.append(np.random.default_rng(0).permutation(inputs)[:each].astype(np.float16))
+        if each > 1 and sum(map(len, kept)) > KEPT_IN_ALL:
+            each //= 2
+            kept = [rows[:each].copy() for rows in kept]
     if not labels:
         raise ValueError("a base needs at least one class")
     within = scatter / max(freedom, 1)
@@ -124,7 +127,7 @@ def fit_base(
     spread = np.sqrt(np.abs(((within @ matrix) * matrix).sum(axis=0))).astype(np.float32)
     if not hidden:
         centres, counts = np.array(means) @ matrix + offset, np.array([m.counts.sum() for m in mixtures])
-        weight, bias = SCALE * unit(centres), HEAD_START * doubt(counts, centres, spread)
+        weight, bias = _train_rows(centres, kept, matrix, offset), HEAD_START * doubt(counts, centres, spread)
     kind = "hidden" if hidden else "whitened"
     return Base(kind, tuple(labels), tuple(mixtures), matrix, offset, weight, bias, spread)
 
@@ -148,6 +151,19 @@ def adopt_base(labels: Sequence[str], weight: Floats, bias: Floats, x: Floats, y
     )
     offset = -standardise(x).mean(axis=0) @ seen.matrix
     return Base("adopted", tuple(labels), mixtures, seen.matrix, offset, weight, bias, seen.spread)
+
+
+def _train_rows(centres: Floats, kept: Sequence[Floats], matrix: Floats, offset: Floats) -> Floats:
+    """Cosine rows that start at the classes' `centres` and get one balanced pass over the `kept` inputs."""
+    weight, steps = SCALE * unit(centres), sum(map(len, kept)) // (BATCH * len(kept))
+    sgd, targets = Sgd([weight], np.random.default_rng(0)), np.repeat(np.arange(len(kept)), BATCH)
+    for step in range(steps):
+        batch = [rows.take(step * BATCH + np.arange(BATCH), axis=0, mode="wrap") for rows in kept]
+        features = unit(np.concatenate(batch, dtype=np.float32) @ matrix + offset)
+        error = cross_entropy_gradient(features @ weight.T, targets)
+        sgd.step([error.T @ features], RATE * (1 - step / steps) / BATCH)
+        weight[:] = SCALE * unit(weight)
+    return weight
 
 
 def _whitening(within: Floats) -> Floats:

@@ -41,7 +41,9 @@ def test_a_base_class_takes_at_most_16_kb(dim):
     assert mixture.counts.nbytes + 2 * mixture.means.nbytes + base.weight.nbytes < 15_500
 
 
-def test_fitting_holds_one_class_at_a_time(world):
+def test_the_memory_that_fitting_uses_is_bounded(world, monkeypatch):
+    monkeypatch.setattr("lsne_edge.learning.base.KEPT_IN_ALL", 1000)
+
     def peak(classes):
         tracemalloc.start()
         fit_base(((str(k), world.draw(k, 2000)) for k in range(classes)), components=1)
