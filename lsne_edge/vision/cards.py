@@ -43,6 +43,8 @@ class Card:
             raise ValueError("sha256 must be 64 hexadecimal digits")
         if not all(isinstance(side, int) and 0 < side <= MAX_SIDE for side in (self.width, self.height)):
             raise ValueError(f"the size must be from 1 to {MAX_SIDE} pixels")
+        if self.file and self.patch:
+            raise ValueError("only a shipped extractor has patch tokens")
         if self.crop is not None and not 0 < self.crop <= 1:
             raise ValueError("crop must be above 0 and at most 1")
         if len(self.mean) != 3 or not all(0 <= value <= 1 for value in self.mean):

@@ -12,7 +12,7 @@ from lsne_edge.vision.cards import Card
 WEIGHTS_FILE = "model.safetensors"
 
 
-def file_digest(path: Path) -> str:
+def _digest(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(2**20):
@@ -49,7 +49,10 @@ def _cached(card: Card) -> Path:
 
 
 def is_intact(path: Path, card: Card) -> bool:
-    return path.is_file() and file_digest(path) == card.sha256
+    try:
+        return path.is_file() and _digest(path) == card.sha256
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _download(card: Card) -> Path:
