@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lsne_edge.arrays import Floats, Mask
-from lsne_edge.boxes import area, overlap
+from lsne_edge.boxes import overlap
 from lsne_edge.classifier import Classifier
 from lsne_edge.learning.novelty import score
 from lsne_edge.memory.model import PRESENCE
@@ -22,8 +22,7 @@ from lsne_edge.vision.patches import look, smooth
 from lsne_edge.vision.resize import TOKENS
 
 SAME_OBJECT = 0.6  # share of the smaller box or region that the larger covers
-CLOSE_UP = 0.1  # share of the frame under the box of an object that the frame is a picture of
-LOOK_ALIKE = 0.1  # the score that a cut-out must reach as a whole-frame class to be mistaken for it
+LOOK_ALIKE = 0.03  # the score that a cut-out must reach as a whole-frame class to be mistaken for it
 
 
 class Seen(NamedTuple):
@@ -46,21 +45,16 @@ class Sight:
         )
 
     def recognise(self, frame: Frame) -> Prediction:
-        """An object in view outranks the frame as a whole: a mug in the kitchen is a mug."""
         whole, places = self._survey(frame)
         objects: list[Seen] = []
         for seen in filter(self._accepted, places):
             if all(seen.label != kept.label or overlap(seen.box, kept.box) < SAME_OBJECT for kept in objects):
                 objects.append(seen)
-        if whole and len(objects) == 1 and self._overrules(whole, objects[0]):
-            objects = []
-        if whole and self._presence(whole.label) == PRESENCE["still"]:
-            objects = _before_the_setting(objects, whole.label)
-        if objects or whole is None:
-            best = (objects or places)[0]
+        if whole is None:
+            best = places[0]
         else:
-            rivals = [seen for seen in places[:1] if self._only_by_cutout(seen.label)]
-            best = max([whole, *rivals], key=lambda seen: seen.score)
+            objects = self._beside(whole, objects)
+            best = self._best(whole, objects, places)
         found = [Detection(seen.label, round(seen.score, 3), seen.box) for seen in objects]
         return Prediction(
             best.label if self._accepted(best) else None, round(best.score, 3), best.label, found
@@ -90,8 +84,8 @@ class Sight:
             return None, places
         if self._tokens != TOKENS:  # whole frames are always learned at one size
             embedding = self.extractor.embed(frame.image)
-        whole, memory = self._whole(frame, embedding), self.classifier.memory
-        if whole.label in self._located and whole.row >= len(memory.base_labels):
+        whole = self._whole(frame, embedding)
+        if whole.label in self._located and not self._in_base(whole):
             # Its whole views hold its background too, and that alone must not pass for it.
             shown = smooth(match[self._located[whole.label]]).max()
             present = score(2 * (shown - self._presence(whole.label)))
@@ -121,28 +115,40 @@ class Sight:
     def _accepted(self, seen: Seen) -> bool:
         return seen.score >= self._strictness
 
-    def _only_by_cutout(self, label: str) -> bool:
-        taught = self.classifier.memory.by_label.get(label)
-        return bool(taught and (taught.whole is None or taught.presence == PRESENCE["moving"]))
+    def _beside(self, whole: Seen, objects: list[Seen]) -> list[Seen]:
+        """The objects that stand, given what the frame as a whole is."""
+        if self._accepted(whole) and all(seen.label != whole.label for seen in objects):
+            # A cut-out is compared with no base class, so it can be a base class's look-alike.
+            objects = [
+                seen
+                for seen in objects
+                if self.classifier.score(seen.embedding, {whole.row}) < LOOK_ALIKE
+                or (seen.score > whole.score
+                and not (self._photographed(seen.label) and self._in_base(whole)))
+            ]
+        if self._presence(whole.label) == PRESENCE["still"]:
+            # A room taught from a fixed camera is found by its furniture, which must not outrank what is in it.
+            top = max((seen.score for seen in objects if seen.label != whole.label), default=1.0)
+            objects = [seen._replace(score=min(seen.score, top)) for seen in objects]
+            objects.sort(key=lambda seen: (-seen.score, seen.label == whole.label))
+        return objects
+
+    def _best(self, whole: Seen, objects: list[Seen], places: list[Seen]) -> Seen:
+        """An object outranks the frame: a mug in the kitchen is a mug. But a class whose object merely
+        stood out has been weighed as a whole frame too, and has to be the surer of the two."""
+        if objects and not (self._photographed(objects[0].label) and objects[0].label != whole.label):
+            return objects[0]
+        rivals = objects or [
+            seen for seen in places[:1] if not self._photographed(seen.label) and not self._accepted(seen)
+        ]
+        return max([whole, *rivals[:1]], key=lambda seen: seen.score)
+
+    def _in_base(self, seen: Seen) -> bool:
+        return seen.row < len(self.classifier.memory.base_labels)
+
+    def _photographed(self, label: str) -> bool:
+        return self._presence(label) in (PRESENCE["still"], PRESENCE["salient"])
 
     def _presence(self, label: str) -> float:
         taught = self.classifier.memory.by_label.get(label)
         return taught.presence if taught else 0.0
-
-    def _overrules(self, whole: Seen, only: Seen) -> bool:
-        """Of a close-up, the whole view is the better witness: it weighs base classes too."""
-        return (
-            self._accepted(whole)
-            and whole.label != only.label
-            and area(only.box) > CLOSE_UP * area(whole.box)
-            and not self._only_by_cutout(only.label)
-            and (whole.label not in self._located or whole.score > only.score)
-            and self.classifier.score(only.embedding, {whole.row}) > LOOK_ALIKE
-        )
-
-
-def _before_the_setting(objects: list[Seen], setting: str) -> list[Seen]:
-    """A room taught from a fixed camera is found by its furniture, which must not outrank what is in it."""
-    top = max((seen.score for seen in objects if seen.label != setting), default=1.0)
-    capped = [seen._replace(score=min(seen.score, top)) for seen in objects]
-    return sorted(capped, key=lambda seen: (-seen.score, seen.label == setting))

@@ -22,6 +22,7 @@ TAUGHT_BAR = 0.04  # more for a taught class: one particular thing, whose neares
 TAUGHT_AGREEMENT = 0.4  # and whose views, until more are seen, are taken as that much more alike
 SEEN_BAR = 0.8  # this close to one remembered view is enough, however rare that view
 MOST_AGREEMENT = 0.7  # views more alike than this are near copies, which understate the true spread
+LEAST_AGREEMENT = 0.3  # a lesson of unrelated views must not get a bar that anything passes
 GAIN = 16.0  # of the score's log-odds against the cosine
 
 
@@ -74,7 +75,7 @@ def agreement(metric: Metric, mixture: Mixture, shots: float, guess: float) -> f
 
 def calibrate(metric: Metric, mixture: Mixture, shots: float, taught: bool, mistakes: Mixture | None) -> Gate:
     alike = agreement(metric, mixture, shots, metric.agreement + taught * TAUGHT_AGREEMENT)
-    alike = min(max(alike, 0.05), MOST_AGREEMENT)
+    alike = min(max(alike, LEAST_AGREEMENT if taught else 0.05), MOST_AGREEMENT)
     expected = alike / np.sqrt(alike + (1 - alike) / shots)  # of a new view, with the mean of those seen
     bar = SLOPE * expected + BAR + taught * TAUGHT_BAR
     directions = np.vstack([unit(_mean_direction(metric, mixture)), metric(mixture.means)])

@@ -21,6 +21,7 @@ COMPARED = 5  # other frames that each frame is compared with
 LEAST_PATCHES = 2
 LEAST_MOVING = 4  # frames needed to tell a thing from the gap that it left
 LIKE_BACKGROUND = 0.47
+STRAYED = 0.3  # how much more like the background than in other frames
 PERSON_CORE, PERSON_EDGE = 0.5, 0.3
 
 
@@ -34,13 +35,7 @@ def find_foreground(probes: Probes, frames: Sequence[Floats], scene: Sequence[Fl
     """From the token grids of the frames and of the empty scene. None if no one thing runs through them."""
 
     def select(cue: Any, evidence: Sequence[Floats], people: Sequence[Mask]) -> Foreground | None:
-        outlines = _select(probes, frames, evidence, people)
-        around = [
-            tokens[(grid < 0) & ~widen(odds > 0)]
-            for tokens, grid, odds in zip(frames, evidence, outlines, strict=True)
-            if odds is not None
-        ]
-        return Foreground(cue, outlines, np.concatenate(around)) if 2 * len(around) > len(frames) else None
+        return _checked(cue, probes, frames, evidence, _select(probes, frames, evidence, people))
 
     people = [_person(probes, tokens) for tokens in frames]
     if scene and (found := select("new", [_new(tokens, scene) for tokens in frames], people)):
@@ -59,10 +54,37 @@ def parts_of(frames: Sequence[Floats], mattes: Sequence[Matte], background: Floa
     parts = np.concatenate(
         [tokens[cover >= cover.max() / 2] for tokens, cover in zip(frames, covers, strict=True)]
     )
-    if not len(background):
-        return parts
-    likeness = np.quantile(parts @ background[:: 1 + len(background) // 1000].T, 0.995, axis=1)
+    likeness = _likeness(parts, background)
     return parts[likeness <= max(LIKE_BACKGROUND, np.median(likeness))]
+
+
+def _checked(
+    cue: Any,
+    probes: Probes,
+    frames: Sequence[Floats],
+    evidence: Sequence[Floats],
+    outlines: list[Floats | None],
+) -> Foreground | None:
+    """The outlines without those that strayed onto the background, if enough remain and are of a thing."""
+    found = {index: odds > 0 for index, odds in enumerate(outlines) if odds is not None}
+    if 2 * len(found) <= len(frames):
+        return None
+    background = np.concatenate([frames[i][(evidence[i] < 0) & ~widen(body)] for i, body in found.items()])
+    background = background[:: 1 + len(background) // 1000]
+    blends = {i: np.median(_likeness(frames[i][body], background)) for i, body in found.items()}
+    usual = np.median(list(blends.values()))
+    objectness = np.median([read_out(frames[i][body], probes.objectness).mean() for i, body in found.items()])
+    if cue == "moving" and objectness < -0.2:  # the rim of a crate, as the camera moves over it
+        return None
+    if cue == "salient" and usual > LIKE_BACKGROUND:  # one fruit of a pile
+        return None
+    kept = [odds if blends.get(index, 0) < usual + STRAYED else None for index, odds in enumerate(outlines)]
+    return Foreground(cue, kept, background)
+
+
+def _likeness(tokens: Floats, background: Floats) -> Floats:
+    """Each token's cosine to the background tokens most like it."""
+    return np.quantile(tokens @ background.T, 0.995, axis=1) if len(background) else np.zeros(len(tokens))
 
 
 def _new(tokens: Floats, scene: Sequence[Floats]) -> Floats:
