@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,15 @@ import numpy as np
 from lsne_edge.arrays import Floats
 from lsne_edge.errors import ClashError
 from lsne_edge.learning.base import Base
-from lsne_edge.learning.expansion import DEFAULT, expand
+from lsne_edge.learning.expansion import DEFAULT, Expansion, expand
 from lsne_edge.learning.head import Head
 from lsne_edge.learning.lesson import refine
 from lsne_edge.learning.novelty import Gate, calibrate, fit_metric, score
 from lsne_edge.memory.model import Memory, View
 from lsne_edge.memory.prior import shipped_prior
 
-CAUTION = 0.2
+CUTOUTS = replace(DEFAULT, steps=60, rate=2.0, pull=0.0)
+CAUTION = 0.22
 UNSAMPLED_SHOTS = 20  # an adopted class with no photos is known by its weights, and those saw many
 
 
@@ -50,8 +52,26 @@ def trained(memory: Memory) -> Memory:
         with suppress(ValueError):  # a head of the wrong shape is simply trained again
             Head(foundation(memory), memory.expansion)
             return memory
-    expansion = expand(foundation(memory), memory.lessons(), replace(DEFAULT, inner=memory.inner))
-    return replace(memory, expansion=expansion, footing=footing)
+    return replace(memory, expansion=_expansion(memory), footing=footing)
+
+
+def _expansion(memory: Memory) -> Expansion:
+    """Whole-frame rows are trained against the base. Cut-out rows only ever compete with each other, so
+    they are trained on each other alone, and harder: look-alikes differ less than one thing's sides do."""
+    base, lessons = foundation(memory), memory.lessons()
+    masked = np.array([row.view == "masked" for row in memory.taught_rows], bool)
+    whole = expand(base, list(compress(lessons, ~masked)), replace(DEFAULT, inner=memory.inner))
+    layer = replace(
+        base, labels=("",), mixtures=base.mixtures[:1], weight=base.weight[:1], bias=base.bias[:1]
+    )
+    cut = expand(layer, list(compress(lessons, masked)), CUTOUTS if base.kind == "whitened" else DEFAULT)
+    weight, bias = (
+        np.zeros((len(lessons), whole.weight.shape[1]), np.float32),
+        np.zeros(len(lessons), np.float32),
+    )
+    weight[~masked], bias[~masked] = whole.weight, whole.bias
+    weight[masked, : cut.weight.shape[1]], bias[masked] = cut.weight, cut.bias
+    return replace(whole, weight=weight, bias=bias)
 
 
 class Classifier:

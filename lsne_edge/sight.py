@@ -123,11 +123,12 @@ class Sight:
                 seen
                 for seen in objects
                 if self.classifier.score(seen.embedding, {whole.row}) < LOOK_ALIKE
-                or (seen.score > whole.score
-                and not (self._photographed(seen.label) and self._in_base(whole)))
+                or (
+                    seen.score > whole.score and not (self._photographed(seen.label) and self._in_base(whole))
+                )
             ]
         if self._presence(whole.label) == PRESENCE["still"]:
-            # A room taught from a fixed camera is found by its furniture, which must not outrank what is in it.
+            # A room taught from a fixed camera is found by its furniture, which must not outrank its guests.
             top = max((seen.score for seen in objects if seen.label != whole.label), default=1.0)
             objects = [seen._replace(score=min(seen.score, top)) for seen in objects]
             objects.sort(key=lambda seen: (-seen.score, seen.label == whole.label))

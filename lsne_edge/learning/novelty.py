@@ -16,13 +16,14 @@ from lsne_edge.learning.base import Base, standardise
 from lsne_edge.learning.gmm import Mixture
 from lsne_edge.learning.sgd import unit
 
-SLOPE = 0.7  # of a bar against the cosine expected of a new view
-BAR = 0.03  # added to it
-TAUGHT_BAR = 0.04  # more for a taught class: one particular thing, whose nearest strangers come close
+SLOPE = 0.85  # of a bar against the cosine expected of a new view
+BAR = -0.06  # added to it
+TAUGHT_BAR = 0.01  # more for a taught class: one particular thing, whose nearest strangers come close
 TAUGHT_AGREEMENT = 0.4  # and whose views, until more are seen, are taken as that much more alike
-SEEN_BAR = 0.8  # this close to one remembered view is enough, however rare that view
+NEAREST = 0.6  # how much the nearest remembered view counts beside the class's mean
+SEEN_BAR = 0.75  # this close to one remembered view is enough, however rare that view
 MOST_AGREEMENT = 0.7  # views more alike than this are near copies, which understate the true spread
-LEAST_AGREEMENT = 0.3  # a lesson of unrelated views must not get a bar that anything passes
+LEAST_AGREEMENT = 0.35  # a lesson of unrelated views must not get a bar that anything passes
 GAIN = 16.0  # of the score's log-odds against the cosine
 
 
@@ -42,8 +43,8 @@ class Metric:
 class Gate(NamedTuple):
     """With u = metric(x) and c = directions @ u: margin = min(max(c − bars), max(c) − max(mistakes @ u))."""
 
-    directions: Floats  # (1 + k, d): the class's mean, then each component
-    bars: Floats  # (1 + k,)
+    directions: Floats  # (2k, d): each component blended with the class's mean, then each alone
+    bars: Floats  # (2k,)
     mistakes: Floats  # (m, d), perhaps none
 
     def margin(self, u: Floats) -> float:
@@ -78,8 +79,9 @@ def calibrate(metric: Metric, mixture: Mixture, shots: float, taught: bool, mist
     alike = min(max(alike, LEAST_AGREEMENT if taught else 0.05), MOST_AGREEMENT)
     expected = alike / np.sqrt(alike + (1 - alike) / shots)  # of a new view, with the mean of those seen
     bar = SLOPE * expected + BAR + taught * TAUGHT_BAR
-    directions = np.vstack([unit(_mean_direction(metric, mixture)), metric(mixture.means)])
-    bars = np.array([bar] + [SEEN_BAR] * len(mixture.counts), np.float32)
+    views = metric(mixture.means)
+    directions = np.vstack([NEAREST * views + (1 - NEAREST) * unit(_mean_direction(metric, mixture)), views])
+    bars = np.repeat(np.array([bar, SEEN_BAR], np.float32), len(views))
     return Gate(directions, bars, metric(mistakes.means) if mistakes else directions[:0])
 
 
