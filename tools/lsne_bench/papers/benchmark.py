@@ -99,7 +99,7 @@ class Benchmark:
 
     def report(self, paper: Any, tables: list[Table], assumptions: list[str], **findings: Any) -> Result:
         """A result that says how the data, backbone and scale fall short of the `paper`'s."""
-        sizes = [len(x) for x in self.embedded.train]
+        fewest = min(map(len, self.embedded.train))
         differences = [
             f"{key} {value}, where the full protocol has {getattr(paper, key)}."
             for key, value in vars(self.scale).items()
@@ -107,8 +107,8 @@ class Benchmark:
         ]
         if self.data.name != self.wanted:
             differences.append(f"{self.data.name} stands in for {self.wanted}.")
-        if min(sizes) < 1000:
-            differences.append(f"{min(sizes)} to {max(sizes)} training photos a class, not 1,000 or more.")
+        if fewest < 1000:
+            differences.append(f"The smallest class has {fewest} training photos, not 1,000 or more.")
         if not hasattr(self.backbone, "fc7"):
             differences.append(
                 f"{self.backbone.name} under a new hidden layer, {self.scale.width:,} wide, stands in for "

@@ -12,7 +12,7 @@ from lsne_bench.papers.device import device, repeat
 from lsne_edge.arrays import Image, Ints
 
 SIDE, SHIFT, BATCH = 32, 4, 256
-RATE, DROPOUT, DECAY = 2e-3, 0.1, 0.05
+RATE, DROPOUT, DECAY = 4e-3, 0.1, 0.05
 RATE_WIDTH = 96  # the width at which RATE holds
 OPEN_BIAS = 4.0
 ASSUMPTIONS = [
