@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from lsne_bench.experiments import EXPERIMENTS
 from lsne_bench.job import Job
@@ -80,7 +81,7 @@ def _text(cell: object) -> str:
 
 def draw(panels: list[Curves], path: Path) -> None:
     figure = Figure(figsize=(4 * len(panels) + 2, 3.4), layout="constrained")
-    legend = {}
+    legend: dict[str, Line2D] = {}
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         for name, points in panel.lines.items():
             means, margins = [p.mean for p in points], [p.margin or 0 for p in points]

@@ -35,7 +35,7 @@ def proportion(percent: float, n: int) -> Estimate:
 class Table:
     title: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | int | float | Estimate]]
+    rows: Sequence[Sequence[object]]  # of text, numbers and estimates
 
 
 @dataclass(frozen=True)

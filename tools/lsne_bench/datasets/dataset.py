@@ -1,7 +1,7 @@
 """A data set, whatever layout it came from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -47,8 +47,10 @@ class Dataset:
         def cut(split: Split, at_most: int | None) -> Split:
             return Split.of({c: split.of_class(self.classes.index(c), at_most) for c in classes}, classes)
 
-        splits = {"train": cut(self.train, train), "test": cut(self.test, test)}
-        return replace(self, classes=list(classes), val=self.val and cut(self.val, test), **splits)
+        val = cut(self.val, test) if self.val else None
+        return Dataset(
+            self.name, list(classes), cut(self.train, train), cut(self.test, test), val, self.coarse
+        )
 
     def __str__(self) -> str:
         counts = f"{len(self.train.photos):,} training and {len(self.test.photos):,} test photos"

@@ -11,6 +11,7 @@ from lsne_bench.papers.convnet import OPEN_BIAS, RATE_WIDTH, Task, from_scratch
 from lsne_bench.papers.device import device
 from lsne_bench.result import Result, Table
 from lsne_bench.sweep import grid, sweep
+from lsne_edge.errors import InputError
 
 CHOICES = [
     *grid(rate=[1e-3, 2e-3, 4e-3], dropout=[0.1, 0.3], bias=[OPEN_BIAS]),
@@ -33,6 +34,8 @@ def run(job: Job) -> Result:
     sets = find_sets(job, ["CIFAR-100"])
     whole = next(iter(make_tasks(sets).values()))
     kept = np.isin(np.arange(len(whole.train)), whole.balanced(len(whole.train) * 4 // 5, seed=0))
+    if kept.all():
+        raise InputError(f"{sets[0].name} has too few training photos to hold some out for validation.")
     task = Task(whole.train[kept], whole.train_labels[kept], whole.train[~kept], whole.train_labels[~kept])
     seeds = grid(task=["held out"], width=[scale.width], epochs=[scale.epochs], seed=range(scale.seeds))
     trials = [choice | seed for choice in CHOICES for seed in seeds]

@@ -55,7 +55,7 @@ class Benchmark:
         self.job, self.wanted = job, ZAPPOS if one_domain else IMAGENET
         whole = dataset_for(job, self.wanted)
         count = len(whole.classes)
-        if job.quick and 3 <= count < scale.base + scale.novel:
+        if job.quick and 2 <= count < scale.base + scale.novel:
             novel = min(scale.novel, count // 2)
             scale = replace(scale, base=count - novel, novel=novel)
         if count < scale.base + scale.novel:

@@ -79,7 +79,7 @@ def run_partition(
     base = train_base([data.train[k] for k in classes], data.first, steps, seed=partition)
     known = [base.features(data.train[k]) for k in classes]
     centroids = [fit_mixture(features, MIXTURES).means for features in known]
-    errors: dict[str, list[list[float]]] = {}
+    errors: dict[str, list[Floats]] = {}
     for number, draw in enumerate(draws):
         tests = [data.test[k] for k in classes + draw.novel]
         x, truth = np.concatenate(tests), np.repeat(np.arange(len(tests)), [len(one) for one in tests])
@@ -88,7 +88,7 @@ def run_partition(
         for count in shots:
             views = [one[:count] for one in draw.views]
             new = [base.features(one.reshape(-1, base.dim)) for one in views]
-            answers = {}
+            answers: dict[str, Ints] = {}
             for suffix in ("", variant):
                 both = distil(base, views, replace(recipe, **VARIANTS[suffix]), x)  # type: ignore[arg-type]
                 answers |= {method + suffix: answer for method, answer in both.items()}

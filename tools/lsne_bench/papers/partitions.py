@@ -2,12 +2,16 @@
 
 from collections import Counter
 from itertools import combinations
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
 from lsne_bench.datasets import Dataset
 from lsne_edge.arrays import Floats
+from lsne_edge.errors import LimitError
+
+MOST_CANDIDATES = 200_000
 
 
 class Partition(NamedTuple):
@@ -25,7 +29,8 @@ def largest(data: Dataset, count: int, one_domain: bool) -> list[str]:
 
 def at_random(classes: int, base: int, novel: int, count: int) -> list[Partition]:
     """Scenario 1. Partitions share no class for as long as the classes last."""
-    rng, left, partitions = np.random.default_rng(0), [], []
+    rng, partitions = np.random.default_rng(0), []
+    left: list[int] = []
     for _ in range(count):
         if len(left) < base + novel:
             left = rng.permutation(classes).tolist()
@@ -40,6 +45,10 @@ def by_confusion(confusion: Floats, scenario: int, base: int, novel: int, count:
     Scenario 2 wants novel classes that are confused with each other. Scenario 3 wants each of them
     confused with some base class, and not with each other.
     """
+    if comb(len(confusion), novel) * comb(len(confusion) - novel, base) > MOST_CANDIDATES:
+        raise LimitError(
+            f"{base} base and {novel} novel classes have too many partitions to search. Set fewer."
+        )
     alike = (confusion + confusion.T) * (1 - np.eye(len(confusion)))
 
     def suits(partition: Partition) -> float:
