@@ -166,7 +166,7 @@ class Recognizer:
 
         Either may also be one picture, or a folder of photos.
         """
-        from lsne_edge import teaching
+        from lsne_edge import advice, teaching
 
         label, parent = edits.names_for(self.memory, label, parent)
         foundation(self.memory)
@@ -177,7 +177,7 @@ class Recognizer:
         new = replace(lesson.taught, parent=parent)
         memory = self._change(f"teach {label}", lambda old: edits.add(old, new))
         new = replace(new, label=require_label(label, memory.labels))
-        return teaching.report(Classifier(memory), lesson._replace(taught=new), bool(empty))
+        return advice.report(Classifier(memory), lesson._replace(taught=new), bool(empty))
 
     @one_blas_thread()
     def correct(self, label: str, frame: Picture, *, box: Box | None = None, rgb: bool = False) -> None:

@@ -136,9 +136,17 @@ class Sight:
 
     def _best(self, whole: Seen, objects: list[Seen], places: list[Seen]) -> Seen:
         """An object outranks the frame: a mug in the kitchen is a mug. But a class whose object merely
-        stood out has been weighed as a whole frame too, and has to be the surer of the two."""
+        stood out has been weighed as a whole frame too, and has to be the surer of the two. One that was
+        learned from assorted photos, as base classes are, has lost to an accepted base class fairly."""
         if objects and not (self._photographed(objects[0].label) and objects[0].label != whole.label):
             return objects[0]
+        if (
+            objects
+            and self._accepted(whole)
+            and self._in_base(whole)
+            and self._presence(objects[0].label) == PRESENCE["salient"]
+        ):
+            return whole
         rivals = objects or [
             seen for seen in places[:1] if not self._photographed(seen.label) and not self._accepted(seen)
         ]

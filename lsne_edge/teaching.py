@@ -1,4 +1,4 @@
-"""Frames of an object to what is remembered of it, and a report of how that went."""
+"""Frames of an object to what is remembered of it."""
 
 from __future__ import annotations
 
@@ -10,25 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from lsne_edge.arrays import Floats, Image
-from lsne_edge.classifier import Classifier
 from lsne_edge.learning.centres import fit_centres
 from lsne_edge.learning.gmm import components_within, fit_mixture
-from lsne_edge.learning.lesson import LESSON_BYTES, lineage
-from lsne_edge.learning.novelty import MOST_AGREEMENT, agreement
+from lsne_edge.learning.lesson import LESSON_BYTES
 from lsne_edge.learning.sgd import unit
 from lsne_edge.memory.model import PARTS, PRESENCE, Taught, Views, mistakes_of
-from lsne_edge.memory.prior import Probes, shipped_prior
-from lsne_edge.results import Report
+from lsne_edge.memory.prior import Prior, shipped_prior
 from lsne_edge.vision.cutout import cut_out, embed_object, from_afar, refine
 from lsne_edge.vision.extractor import Extractor
 from lsne_edge.vision.foreground import find_foreground, parts_of
-from lsne_edge.vision.patches import look
+from lsne_edge.vision.locate import Locator
+from lsne_edge.vision.patches import OUTSIDE, Look, look, smooth, widen
 from lsne_edge.vision.resize import TOKENS, shrink
 
 BATCH = 32  # frames studied together; a longer lesson is several of these, merged
 SCENE_FRAMES = 8
-ENOUGH_FRAMES = 6
-CONFUSABLE = 0.5  # the cosine between two classes' means
+DECOY_MATCH = 0.6
+TWIN = 0.7  # a decoy at this cosine to a view is a second copy of the object
 
 
 class Study(NamedTuple):
@@ -43,57 +41,15 @@ def study(extractor: Extractor, label: str, frames: list[Image], scene: list[Ima
         return _study_whole_frames(extractor, label, frames, scene)
     empty = [look(extractor, image, tokens).tokens for image in scene]
     count = math.ceil(len(frames) / BATCH)
-    batches = [_study(extractor, prior.probes, label, frames[i::count], empty, tokens) for i in range(count)]
+    batches = [_study(extractor, prior, label, frames[i::count], empty, tokens) for i in range(count)]
     return Study(reduce(Taught.merged, (batch.taught for batch in batches)), batches[0].cutouts)
 
 
-def report(classifier: Classifier, lesson: Study, had_scene: bool) -> Report:
-    memory, new = classifier.memory, lesson.taught
-    rows = [row for row in classifier.rows if row.label == new.label]
-    family = lineage(new.label, memory.parents)
-    others = [
-        row
-        for row in classifier.rows
-        if row.label not in family and new.label not in lineage(row.label, memory.parents)
-    ]
-    confusable = None
-    if others:
-        ours, theirs = (
-            classifier.metric(np.array([row.mixture.mean for row in some])) for some in (rows, others)
-        )
-        likeness = (theirs @ ours.T).max(axis=1)
-        confusable = others[int(likeness.argmax())].label
-    frames = (
-        sum(row.shots for row in memory.base_rows if row.label == new.label)
-        + memory.by_label[new.label].frames
-    )
-    advice = []
-    if frames < ENOUGH_FRAMES:
-        advice.append(f"Show more views: {ENOUGH_FRAMES} or more, from different sides, work best.")
-    elif agreement(classifier.metric, rows[-1].mixture, rows[-1].shots, MOST_AGREEMENT) > MOST_AGREEMENT:
-        advice.append("The views are much alike. Teach it again from other sides, or in other light.")
-    if others and likeness.max() > CONFUSABLE:
-        advice.append(f"It looks like {confusable!r}. Show the sides on which the two differ.")
-    wanted = bool(advice)
-    if had_scene and new.whole and memory.card.patch:
-        advice.append(
-            "Nothing new stood out against the empty scene, so check what was taken for the object."
-        )
-    return Report(
-        new.label,
-        new.frames,
-        frames,
-        "whole frame" if not new.masked else "object and whole frame" if new.whole else "object",
-        confusable,
-        wanted,
-        " ".join(advice) or "The views are varied enough.",
-        lesson.cutouts,
-    )
-
-
 def _study(
-    extractor: Extractor, probes: Probes, label: str, frames: list[Image], empty: list[Floats], tokens: int
+    extractor: Extractor, prior: Prior, label: str, frames: list[Image], empty: list[Floats], tokens: int
 ) -> Study:
+    probes = prior.probes
+    assert probes
     looks = [look(extractor, image, tokens) for image in frames]
     found = find_foreground(probes, [one.tokens for one in looks], empty)
     whole = None
@@ -102,27 +58,45 @@ def _study(
         whole = _views(list(embeddings), len(frames))
     if not found:
         return Study(Taught(label, len(frames), whole=whole), _thumbnails(frames))
-    views, cutouts, grids, mattes = [], [], [], []
-    for image, one, outline in zip(frames, looks, found.outlines, strict=True):
-        if outline is not None:
-            matte = refine(image, outline)
-            cutout, keep = cut_out(image, matte, extractor.card.patch)
-            views += [
-                extractor.describe(cutout, keep),
-                embed_object(extractor, *from_afar(image, matte, outline)),
-            ]
-            cutouts.append(cutout)
-            grids.append(one.tokens)
-            mattes.append(matte)
+    shown = [
+        (image, one, odds)
+        for image, one, odds in zip(frames, looks, found.outlines, strict=True)
+        if odds is not None
+    ]
+    views, cutouts, mattes = [], [], []
+    for image, _, outline in shown:
+        mattes.append(refine(image, outline))
+        cutout, keep = cut_out(image, mattes[-1], extractor.card.patch)
+        views += [
+            extractor.describe(cutout, keep),
+            embed_object(extractor, *from_afar(image, mattes[-1], outline)),
+        ]
+        cutouts.append(cutout)
+    parts = fit_centres(parts_of([one.tokens for _, one, _ in shown], mattes, found.background), PARTS)
+    decoy = _decoy(extractor, Locator(probes, [parts]), *shown[0])
+    twin = decoy is not None and (prior.metric(np.stack(views)) @ prior.metric(decoy)).max() > TWIN
     taught = Taught(
         label,
-        len(frames if whole else cutouts),
+        len(frames if whole else shown),
         whole=whole,
-        masked=_views(views, len(cutouts)),
-        parts=fit_centres(parts_of(grids, mattes, found.background), PARTS),
+        masked=_views(views, len(shown)),
+        parts=parts,
         presence=PRESENCE.get(found.cue, 0.0),
+        mistakes=None if decoy is None or twin else mistakes_of(decoy[None]),
     )
     return Study(taught, cutouts)
+
+
+def _decoy(
+    extractor: Extractor, locator: Locator, image: Image, seen: Look, outline: Floats
+) -> Floats | None:
+    """The embedding of what else in the frame might pass for the object, if anything."""
+    taken = widen(outline > 0)
+    match = np.where(taken, np.float32(-1), locator.match(seen.tokens))
+    if smooth(match[0]).max() < DECOY_MATCH:
+        return None
+    odds = np.where(taken, np.float32(OUTSIDE), next(locator.places(seen.tokens, match)))
+    return embed_object(extractor, image, refine(image, odds)) if odds.max() > 0 else None
 
 
 def _study_whole_frames(extractor: Extractor, label: str, frames: list[Image], scene: list[Image]) -> Study:
