@@ -119,7 +119,7 @@ def _check_recognizer(found: Diagnosis, memory: Path, settings: dict[str, Any]) 
 
     frame, _ = render("kitchen", [Placed("mug")])
     found.embed_ms = _median_ms(lambda: extractor.embed(frame))
-    found.predict_ms = _median_ms(lambda: robot.predict(frame))
+    found.predict_ms = _median_ms(lambda: robot.predict(frame)) if found.classes else None
     found.provider, found.precision = extractor.provider, extractor.precision
     found.cosine_to_fp32 = None if extractor.precision == "fp32" else extractor.check
 

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from lsne_edge.cli import options
 from lsne_edge.cli.terminal import counted, say
-
-if TYPE_CHECKING:
-    from lsne_edge import Recognizer
 
 Colours = tuple[float, float, float]
 
@@ -30,7 +27,9 @@ def fit(
     """Train base classes from a folder per class. Taught classes are kept."""
     robot = options.open_recognizer(memory, model=model, provider=provider, precision=precision)
     robot.fit_base(folder, hidden=hidden, inner=inner)
-    _say_base("Fitted", robot)
+    base = [entry for entry in robot.classes() if entry.kind == "base"]
+    images = sum(entry.frames for entry in base)
+    say(f"Fitted {counted(len(base), 'base class')} from {counted(images, 'image')} into {robot.path}.")
 
 
 def adopt(
@@ -57,10 +56,5 @@ def adopt(
 
     given = {"size": size, "crop": crop, "mean": mean, "std": std, "bgr": bgr}
     preprocessing = {name: value for name, value in given.items() if value is not None}
-    _say_base("Adopted", Recognizer.adopt(memory, classifier, labels, data, **preprocessing))
-
-
-def _say_base(verb: str, robot: Recognizer) -> None:
-    base = [entry for entry in robot.classes() if entry.kind == "base"]
-    images = sum(entry.frames for entry in base)
-    say(f"{verb} {counted(len(base), 'base class')} from {counted(images, 'image')} into {robot.path}.")
+    robot = Recognizer.adopt(memory, classifier, labels, data, **preprocessing)
+    say(f"Adopted {counted(len(robot.classes()), 'base class')} into {robot.path}.")

@@ -39,7 +39,8 @@ def doctor(
     if json:
         say_json(asdict(found))
     else:
-        speed = f"{found.embed_ms} ms to embed a 480p frame, {found.predict_ms} ms to recognise one"
+        speed = f"{found.embed_ms} ms to embed a 480p frame"
+        speed += f", {found.predict_ms} ms to recognise one" if found.predict_ms else ""
         rows = [
             (
                 "Model",
