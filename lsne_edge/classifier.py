@@ -96,16 +96,19 @@ class Classifier:
         """(n, rows): the head's output without the world prior's unnamed classes."""
         return self.head.logits(x)[:, -len(self.rows) :]
 
-    def judge(self, embedding: Floats, view: View) -> Verdict:
-        """The best of the classes that were learned from this kind of view, which is one of `views`."""
+    def judge(self, embedding: Floats, view: View, doubt: float = 0.0) -> Verdict:
+        """The best of the classes that were learned from this kind of view, which is one of `views`.
+
+        `doubt` raises the bar, as a cosine.
+        """
         logits = self.logits(embedding[None])[0] + self._closed[view]
         best = int(logits.argmax())
         answer = refine(logits, self._labels, self.memory.parents)
-        return Verdict(self._labels[answer], self.score(embedding, {best, answer}), answer)
+        return Verdict(self._labels[answer], self.score(embedding, {best, answer}, doubt), answer)
 
-    def score(self, embedding: Floats, rows: set[int]) -> float:
+    def score(self, embedding: Floats, rows: set[int], doubt: float = 0.0) -> float:
         u = self.metric(embedding)
-        return score(max(self.gate(row).margin(u) - self._caution(row) for row in rows))
+        return score(max(self.gate(row).margin(u) - self._caution(row) for row in rows) - doubt)
 
     def _caution(self, index: int) -> float:
         """A class judged both whole and cut out has two chances to pass, which few views do not warrant."""

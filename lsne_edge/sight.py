@@ -22,6 +22,7 @@ from lsne_edge.vision.patches import look, smooth
 from lsne_edge.vision.resize import TOKENS
 
 SAME_OBJECT = 0.6  # share of the smaller box or region that the larger covers
+CROPPED = 0.04  # doubt about a region that runs off two sides of the frame, as a pile or a wall does
 LOOK_ALIKE = 0.03  # the score that a cut-out must reach as a whole-frame class to be mistaken for it
 
 
@@ -105,8 +106,11 @@ class Sight:
             matte = refine(frame.image, outline)
             embedding = embed_object(self.extractor, frame.image, matte)
             left, top, right, bottom = (round(a * b) for a, b in zip(matte.box, frame.size * 2, strict=True))
+            doubt = CROPPED * (sum(side in (0, 1) for side in matte.box) >= 2)
             places.append(
-                Seen(*self.classifier.judge(embedding, "masked"), embedding, (left, top, right, bottom))
+                Seen(
+                    *self.classifier.judge(embedding, "masked", doubt), embedding, (left, top, right, bottom)
+                )
             )
             if self._accepted(places[-1]):
                 named.append(body)

@@ -18,7 +18,7 @@ from lsne_edge.learning.sgd import unit
 
 SLOPE = 0.85  # of a bar against the cosine expected of a new view
 BAR = -0.06  # added to it
-TAUGHT_BAR = 0.01  # more for a taught class: one particular thing, whose nearest strangers come close
+TAUGHT_BAR = 0.02  # more for a taught class: one particular thing, whose nearest strangers come close
 TAUGHT_AGREEMENT = 0.4  # and whose views, until more are seen, are taken as that much more alike
 NEAREST = 0.6  # how much the nearest remembered view counts beside the class's mean
 SEEN_BAR = 0.75  # this close to one remembered view is enough, however rare that view

@@ -90,7 +90,7 @@ def _flatten(value: Any, name: str, stacks: dict[str, list[np.ndarray]]) -> Any:
         stacks[name].append(value.astype(np.float32) if value.dtype == np.float64 else value)
         return len(value)
     if dataclasses.is_dataclass(value):
-        fields = _fields(type(value))
+        fields = [field.name for field in dataclasses.fields(value)]
         return {key: _flatten(getattr(value, key), f"{name}.{key}".lstrip("."), stacks) for key in fields}
     if isinstance(value, tuple):
         return [_flatten(item, name, stacks) for item in value]

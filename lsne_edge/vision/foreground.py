@@ -19,6 +19,7 @@ MOVED = 0.1  # how much more than the place the object must change between them
 SAME_THING = 0.4  # of the mean keys of one thing in two frames
 COMPARED = 5  # other frames that each frame is compared with
 LEAST_PATCHES = 2
+AGREED = 0.6
 LEAST_MOVING = 4  # frames needed to tell a thing from the gap that it left
 LIKE_BACKGROUND = 0.47
 STRAYED = 0.3  # how much more like the background than in other frames
@@ -42,6 +43,7 @@ def find_foreground(probes: Probes, frames: Sequence[Floats], scene: Sequence[Fl
         return found
     change = _change(frames)
     if change and len(frames) >= LEAST_MOVING and (found := select("moving", change, people)):
+        found = select("moving", _agreed(frames, found.outlines), people) or found
         whole = [_completed(probes, *each) for each in zip(frames, change, found.outlines, strict=True)]
         return select("moving", whole, people) or found
     salient = [_main_thing(probes, *each) for each in zip(frames, people, strict=True)]
@@ -125,6 +127,17 @@ def _change(frames: Sequence[Floats]) -> list[Floats] | None:
     grids = [smooth(grid.reshape(rows, cols)) for grid in (np.array(change) + 2 * shared) / np.float32(3)]
     usual, most = np.quantile(grids, 0.3), np.median([grid.max() for grid in grids])
     return [grid - (usual + max(MOVED, 0.6 * (most - usual))) for grid in grids]
+
+
+def _agreed(frames: Sequence[Floats], outlines: Sequence[Floats | None]) -> list[Floats]:
+    """Above 0 where a patch's twins were taken for the object in most frames, as its backdrop's are not."""
+    voters = [(index, odds.ravel() > 0) for index, odds in enumerate(outlines) if odds is not None]
+    voters = voters[:: 1 + len(voters) // 9]
+    votes = [
+        [body[(tokens @ _flat(frames[voter]).T).argmax(axis=-1)] for voter, body in voters]
+        for tokens in frames
+    ]
+    return [smooth(np.mean(some, axis=0, dtype=np.float32)) - AGREED for some in votes]
 
 
 def _completed(probes: Probes, tokens: Floats, change: Floats, odds: Floats | None) -> Floats:

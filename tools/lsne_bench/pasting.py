@@ -43,8 +43,8 @@ def shoot(
         frame += (lit - frame) * alpha[..., None]
     frame *= (rng.uniform(0.7, 1.2) * rng.uniform(0.94, 1.06, 3)).astype(np.float32)
     frame = cv2.GaussianBlur(frame, (0, 0), rng.uniform(0.2, 1.5))
-    frame += 2 * rng.standard_normal(frame.shape, np.float32)
-    return Shot(frame.clip(0, 255).astype(np.uint8), alpha)
+    noise = 2 * rng.standard_normal(frame.size, np.float32).reshape(frame.shape)
+    return Shot((frame + noise).clip(0, 255).astype(np.uint8), alpha)
 
 
 def _pan(background: Image, size: tuple[int, int], rng: np.random.Generator) -> Image:

@@ -11,7 +11,7 @@ import joblib
 from rich.console import Console
 from rich.progress import track
 
-import lsne_edge.learning
+import lsne_edge
 from lsne_bench.job import Job
 from lsne_edge.errors import InputError
 
@@ -35,10 +35,10 @@ def sweep(
 
     The function is a module-level one that draws all randomness from its arguments (give each trial a
     seed) and answers with what JSON can hold. A kept answer is reused only for the same trial, data and
-    code: that of the function's own file and of the product's learner. With `gpu`, a trial on a cluster
+    code: that of the function's own file and of the product. With `gpu`, a trial on a cluster
     that has GPUs takes one.
     """
-    sources = [Path(inspect.getfile(function)), *sorted(Path(lsne_edge.learning.__path__[0]).glob("*.py"))]
+    sources = [Path(inspect.getfile(function)), *sorted(Path(lsne_edge.__path__[0]).rglob("*.py"))]
     context = joblib.hash([function.__name__, shared, [source.read_bytes() for source in sources]])
     folder = job.out / "trials"
     folder.mkdir(parents=True, exist_ok=True)
