@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -146,11 +146,6 @@ class Recognizer:
         """What the frame shows. An array is in BGR order, unless `rgb`."""
         frame, sight = self._frame(frame, rgb), self._current_sight()
         return sight.recognise(frame) if sight else Prediction(None, 0.0, None)
-
-    def track(self, frames: Iterable[Picture], *, rgb: bool = False) -> Iterator[Prediction]:
-        """A prediction for each of a clip's or camera's frames, as they come."""
-        for frame in frames:
-            yield self.predict(frame, rgb=rgb)
 
     @one_blas_thread()
     def teach(

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -14,10 +13,7 @@ from lsne_edge.cli import options
 from lsne_edge.cli.terminal import say, say_json, tell
 from lsne_edge.errors import InputError, SourceError
 from lsne_edge.results import Prediction
-from lsne_edge.sources import Frame, Source, open_source
-
-if TYPE_CHECKING:
-    from lsne_edge import Recognizer
+from lsne_edge.sources import open_source
 
 
 def predict(
@@ -52,7 +48,8 @@ def predict(
             with open_source(spec, at_least=robot.decode_side) as source, ExitStack() as stack:
                 if annotator:
                     stack.callback(annotator.end_source)
-                for frame, prediction in _answers(robot, source):
+                for frame in source:
+                    prediction = robot.predict(frame)
                     if annotator:
                         annotator.add(source, frame, prediction)
                     if json:
@@ -80,15 +77,3 @@ def _describe(prediction: Prediction) -> str:
     if prediction.label not in [found.label for found in prediction.objects]:
         parts.insert(0, f"{prediction.label} {prediction.score:.0%}")
     return ", ".join(parts)
-
-
-def _answers(robot: Recognizer, source: Source) -> Iterator[tuple[Frame, Prediction]]:
-    waiting: list[Frame] = []  # `track` takes one frame and gives one answer
-
-    def noted() -> Iterator[Frame]:
-        for frame in source:
-            waiting.append(frame)
-            yield frame
-
-    for prediction in robot.track(noted()) if source.fps else map(robot.predict, noted()):
-        yield waiting.pop(), prediction

@@ -116,27 +116,24 @@ class Watcher:
         """Recognise until stopped."""
         while not self._stop.is_set():
             try:
-                for prediction in self._recognizer.track(self._feed()):
-                    self._finish(prediction)
+                for frame in self._camera.frames():
+                    self._recognise(frame)
             except MemoryFileError:  # the health says so until the file is mended
                 self._stop.wait(1)
             self._job = self._result = None
             self._finishes.clear()
             self.steady.keep(())
 
-    def _feed(self) -> Iterator[Frame]:
-        for frame in self._camera.frames():
-            started = time.monotonic()
-            self._job = Job(next(self._serials), frame, self._recognizer.version, started)
-            yield frame
-            with self._changed:
-                rest_s = started + YIELDING_PERIOD_S - time.monotonic()
-                self._changed.wait_for(lambda: not self._lessons, rest_s)
-            self._stop.wait(started + self._period_s - time.monotonic())
+    def _recognise(self, frame: Frame) -> None:
+        started = time.monotonic()
+        self._job = Job(next(self._serials), frame, self._recognizer.version, started)
+        self._finish(self._job, self._recognizer.predict(frame))
+        with self._changed:
+            self._changed.wait_for(lambda: not self._lessons, started + YIELDING_PERIOD_S - time.monotonic())
+        self._stop.wait(started + self._period_s - time.monotonic())
 
-    def _finish(self, prediction: Prediction) -> None:
-        job, now = self._job, time.monotonic()
-        assert job is not None
+    def _finish(self, job: Job, prediction: Prediction) -> None:
+        now = time.monotonic()
         if self._result and self._result.job.version != job.version:
             self.steady.keep({entry.label for entry in self._recognizer.classes()})
         self.steady.update(prediction, now)

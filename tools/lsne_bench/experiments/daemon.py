@@ -80,7 +80,7 @@ def _lesson_frames(scale: Scale) -> list[Image]:
 
 def _direct_rate(recognizer: Recognizer, clip: Path) -> float:
     with open_source(str(clip)) as source:
-        times = [time.perf_counter() for _ in recognizer.track(source)]
+        times = [time.perf_counter() for _ in map(recognizer.predict, source)]
     return (len(times) - 1) / (times[-1] - times[0])
 
 

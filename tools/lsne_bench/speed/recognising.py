@@ -51,11 +51,11 @@ def time_recognising(card: Scorecard, robot: Recognizer, model: Dinov2Model, cou
     works: dict[Any, Any] = {(way, size): (ways[way], inputs[size]) for way in ways for size in SIZES}
     clip = turning_frames(names[0], "office", max(4, CLIP_FRAMES_A_TURN * count // 12))[: 4 * count]
     works["bare"] = robot.extractor.embed, frames["480p"]
-    works["clip"] = lambda frames: list(robot.track(frames)), [clip]
+    works["clip"] = robot.predict, clip
     ms = side_by_side(works, rounds)
     rival, ours = ms[f"{FP32}, whole frame", "480p"], ms["lsne-edge, Python", "480p"]
     card.faster(f"Recognising unrelated frames, with boxes, against {FP32}", ours, rival, 1.6)
-    card.faster(f"Recognising a clip of a moving object, against {FP32}", ms["clip"] / len(clip), rival, 2)
+    card.faster(f"Recognising a clip of a moving object, against {FP32}", ms["clip"], rival, 2)
     card.within("A frame with one object, against a bare embedding", ours, ms["bare"], 1.8)
     card.within("Recognising 1080p, against 480p", ms["lsne-edge, Python", "1080p"], ours, 1.15)
     card.values["share of frames with a box"] = float(
