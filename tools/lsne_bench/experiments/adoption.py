@@ -30,8 +30,8 @@ LAYOUT = (
 
 @dataclass(frozen=True)
 class Scale:
-    sample: int = 2000  # unlabelled photos to adopt with
-    held_out: int = 2000
+    sample: int = 1000  # unlabelled photos to adopt with
+    held_out: int = 1000
     subjects: int = 10
     shots: int = 3
     draws: int = 5

@@ -24,7 +24,7 @@ class Scale:
     shots: tuple[int, ...] = (1, 5)
     splits: int = 10
     robots: int = 5  # the first so many splits also go through a Recognizer, photo by photo
-    photos: int = 3  # test photos of each class that a Recognizer is shown, at most
+    photos: int = 2  # test photos of each class that a Recognizer is shown, at most
 
 
 QUICK = Scale(shots=(1,), splits=2, robots=1, photos=1)
