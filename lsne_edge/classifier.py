@@ -20,7 +20,7 @@ from lsne_edge.memory.model import Memory, View
 from lsne_edge.memory.prior import shipped_prior
 
 CUTOUTS = replace(DEFAULT, steps=60, rate=2.0, pull=0.0)
-CAUTION = 0.22
+CAUTION = 0.3
 UNSAMPLED_SHOTS = 20  # an adopted class with no photos is known by its weights, and those saw many
 
 

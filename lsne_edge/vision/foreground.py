@@ -137,7 +137,7 @@ def _agreed(frames: Sequence[Floats], outlines: Sequence[Floats | None]) -> list
         [body[(tokens @ _flat(frames[voter]).T).argmax(axis=-1)] for voter, body in voters]
         for tokens in frames
     ]
-    return [smooth(np.mean(some, axis=0, dtype=np.float32)) - AGREED for some in votes]
+    return [smooth(np.array(some, np.float32).mean(axis=0)) - AGREED for some in votes]
 
 
 def _completed(probes: Probes, tokens: Floats, change: Floats, odds: Floats | None) -> Floats:
