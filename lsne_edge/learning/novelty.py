@@ -18,11 +18,11 @@ from lsne_edge.learning.sgd import unit
 
 SLOPE = 0.85  # of a bar against the cosine expected of a new view
 BAR = -0.06  # added to it
-TAUGHT_BAR = 0.02  # more for a taught class: one particular thing, whose nearest strangers come close
-TAUGHT_AGREEMENT = 0.4  # and whose views, until more are seen, are taken as that much more alike
+TAUGHT_BAR = 0.038  # more for a taught class: one particular thing, whose nearest strangers come close
+TAUGHT_AGREEMENT = 0.3  # and whose views, until more are seen, are taken as that much more alike
 NEAREST = 0.6  # how much the nearest remembered view counts beside the class's mean
 SEEN_BAR = 0.75  # this close to one remembered view is enough, however rare that view
-MOST_AGREEMENT = 0.7  # views more alike than this are near copies, which understate the true spread
+MOST_AGREEMENT = 0.8  # views more alike than this are near copies, which understate the true spread
 LEAST_AGREEMENT = 0.35  # a lesson of unrelated views must not get a bar that anything passes
 GAIN = 16.0  # of the score's log-odds against the cosine
 
