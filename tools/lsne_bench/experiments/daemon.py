@@ -31,14 +31,15 @@ class Scale:
     classes: int  # taught beforehand
     clip_s: int
     clip_fps: int
+    rounds: int  # of the Python API and the daemon in turn; the middle one is reported
     lessons: int
     idle_s: int
     soak_minutes: int = 0  # when set, the soak runs in place of the other measures
     soak_fps: int = 2
 
 
-FULL = Scale(classes=9, clip_s=12, clip_fps=30, lessons=3, idle_s=10)
-QUICK = Scale(classes=1, clip_s=1, clip_fps=24, lessons=1, idle_s=1)
+FULL = Scale(classes=9, clip_s=12, clip_fps=30, rounds=3, lessons=3, idle_s=10)
+QUICK = Scale(classes=1, clip_s=1, clip_fps=24, rounds=1, lessons=1, idle_s=1)
 
 
 def run(job: Job) -> Result:
@@ -56,7 +57,11 @@ def run(job: Job) -> Result:
         if scale.soak_minutes:
             rows, values["resident_mib"] = _soak(memory, clip, scale)
         else:
-            rows = _watching(memory, images, scale, _direct_rate(recognizer, clip))
+            rounds = [
+                _watching(memory, images, scale, _direct_rate(recognizer, clip)) for _ in range(scale.rounds)
+            ]
+            values["frame_rate_ratios"] = [ratio for ratio, _ in rounds]
+            rows = sorted(rounds)[len(rounds) // 2][1]
             with serving(memory, "--source", clip) as daemon:
                 rows += _teaching(daemon, scale, guided=not job.quick)
             rows += _idling(memory, scale)
@@ -84,7 +89,7 @@ def _direct_rate(recognizer: Recognizer, clip: Path) -> float:
     return (len(times) - 1) / (times[-1] - times[0])
 
 
-def _watching(memory: Path, images: list[Image], scale: Scale, direct_fps: float) -> list[Row]:
+def _watching(memory: Path, images: list[Image], scale: Scale, direct_fps: float) -> tuple[float, list[Row]]:
     """One pass of the clip, played faster if need be: the camera must not be what limits the rate."""
     camera_fps = max(scale.clip_fps, math.ceil(1.25 * direct_fps))
     with serving(memory, "--source", write_clip(memory.with_name("fast.mp4"), images, camera_fps)) as daemon:
@@ -96,7 +101,7 @@ def _watching(memory: Path, images: list[Image], scale: Scale, direct_fps: float
     latency = np.array([result["received"] - result["captured"] for result in results])
     inference = np.array([result["inference_s"] for result in results])
     in_time = np.mean(latency <= inference + 2 / camera_fps)
-    return [
+    return fps / direct_fps, [
         (
             "Frame rate against the Python API's",
             f"{fps / direct_fps:.0%} ({fps:.1f} of {direct_fps:.1f} fps)",
