@@ -18,6 +18,7 @@ from lsne_edge.learning.lesson import refine
 from lsne_edge.learning.novelty import Gate, calibrate, fit_metric, score
 from lsne_edge.memory.model import Memory, View
 from lsne_edge.memory.prior import shipped_prior
+from lsne_edge.threads import one_blas_thread
 
 CUTOUTS = replace(DEFAULT, steps=60, rate=2.0, pull=0.0)
 CAUTION = 0.3
@@ -42,6 +43,7 @@ def foundation(memory: Memory) -> Base:
     )
 
 
+@one_blas_thread()  # sums split between threads round differently, and forgetting must be exact
 def trained(memory: Memory) -> Memory:
     """The memory with a head that follows from its mixtures."""
     prior = None if memory.base else shipped_prior(memory.card)

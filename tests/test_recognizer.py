@@ -159,7 +159,7 @@ def test_strictness_trades_misses_against_false_alarms(original):
 
 
 def test_a_corrected_false_alarm_stops_and_the_class_stays(robot):
-    lenient = Recognizer.open(robot.path, strictness=0.003)
+    lenient = Recognizer.open(robot.path, strictness=0.001)
     wrong = lenient.predict(showing("can"))
     assert wrong.label == "mug"
     lenient.correct("mug", showing("can"), box=wrong.objects[0].box)
