@@ -11,6 +11,7 @@ import math
 import types
 import zipfile
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -49,12 +50,8 @@ def read(path: Path, kind: type[T]) -> T:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise MemoryFileError(f"{path} unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MiB.")
-            if (
-                "meta.npy" not in archive.namelist()
-                or archive.getinfo("meta.npy").file_size > _MAX_META_BYTES
-            ):
+            if (meta := _meta(archive)) is None:
                 raise MemoryFileError(f"{path} is not an {what}.")
-            meta = json.loads(_array(archive, "meta").tobytes(), parse_constant=int)
             if meta["format"] != what:
                 raise MemoryFileError(f"{path} is an {str(meta['format'])[:40]!r}, not an {what}.")
             if meta["version"] > VERSION:
@@ -74,11 +71,18 @@ def read(path: Path, kind: type[T]) -> T:
 
 
 def holds(path: Path, kind: type) -> bool:
-    try:
-        read(path, kind)
-    except MemoryFileError:
+    """Whether the file says that it is a `kind`, be it newer than this release or damaged further in."""
+    if not path.is_file():
         return False
-    return True
+    with suppress(Exception), zipfile.ZipFile(path) as archive:
+        return bool(_meta(archive)["format"] == _format_name(kind))
+    return False
+
+
+def _meta(archive: zipfile.ZipFile) -> Any:
+    if "meta.npy" not in archive.namelist() or archive.getinfo("meta.npy").file_size > _MAX_META_BYTES:
+        return None
+    return json.loads(_array(archive, "meta").tobytes(), parse_constant=int)
 
 
 def _format_name(kind: type) -> str:

@@ -73,6 +73,8 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     np.savez(tmp_path / "m.npz", meta=np.frombuffer(json.dumps(meta).encode(), np.uint8))
     with pytest.raises(MemoryFileError, match="Upgrade lsne-edge"):
         Recognizer.open(tmp_path / "m.npz")
+    with pytest.raises(ClashError, match="is a memory"):
+        Recognizer.open(Path(__file__).with_name("format-1.npz")).export_classes(tmp_path / "m.npz")
 
 
 def test_a_file_in_each_released_format_opens_whole():
