@@ -112,16 +112,19 @@ class Classifier:
         u = self.metric(embedding)
         return score(max(self.gate(row).margin(u) - self._caution(row) for row in rows) - doubt)
 
+    def in_base(self, index: int) -> bool:
+        return index < len(self.memory.base_labels)
+
     def _caution(self, index: int) -> float:
         """A class judged both whole and cut out has two chances to pass, which few views do not warrant."""
         taught = self.memory.by_label.get(self.rows[index].label)
-        if index < len(self.memory.base_labels) or not (taught and taught.whole and taught.masked):
+        if self.in_base(index) or not (taught and taught.whole and taught.masked):
             return 0.0
         return max(CAUTION / max(self.rows[index].shots, 2) - CAUTION / 8, 0)
 
     def gate(self, index: int) -> Gate:
         if index not in self._gates:
-            row, in_base = self.rows[index], index < len(self.memory.base_labels)
+            row, in_base = self.rows[index], self.in_base(index)
             taught = self.memory.by_label.get(row.label)
             shots = (
                 UNSAMPLED_SHOTS if in_base and row.shots == 1 and row.mixture.variances.any() else row.shots

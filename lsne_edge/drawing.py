@@ -17,7 +17,7 @@ from PIL import ImageDraw, ImageFont
 
 from lsne_edge.arrays import Image
 from lsne_edge.results import Prediction
-from lsne_edge.vision.resize import shrink
+from lsne_edge.vision.resize import scaled
 
 log = logging.getLogger(__name__)
 
@@ -63,11 +63,11 @@ def contact_sheet(
         (math.ceil(len(images) / columns) * down + _GAP, columns * across + _GAP, 3), DARK, np.uint8
     )
     for index, image in enumerate(images):
-        scale = min(tile[0] / image.shape[1], tile[1] / image.shape[0])
-        width, height = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
+        fitted = scaled(image, min(tile[0] / image.shape[1], tile[1] / image.shape[0]))
+        height, width = fitted.shape[:2]
         left = _GAP + index % columns * across + (tile[0] - width) // 2
         top = _GAP + index // columns * down + (tile[1] - height) // 2
-        paste(sheet, shrink(image, width, height), left, top)
+        paste(sheet, fitted, left, top)
     return sheet
 
 

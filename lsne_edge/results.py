@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from lsne_edge.arrays import Image
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom, in the frame's own pixels
+LearnedAs = Literal["object", "whole frame", "object and whole frame"]
 OnClash = Literal["refuse", "skip", "replace", "merge"]
 
 
@@ -44,7 +45,7 @@ class Report:
     label: str
     frames: int
     total_frames: int
-    learned_as: Literal["object", "whole frame", "object and whole frame"]
+    learned_as: LearnedAs
     confusable: str | None
     more_views_would_help: bool
     advice: str

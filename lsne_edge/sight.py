@@ -86,7 +86,7 @@ class Sight:
         if self._tokens != TOKENS:  # whole frames are always learned at one size
             embedding = self.extractor.embed(frame.image)
         whole = self._whole(frame, embedding)
-        if whole.label in self._located and not self._in_base(whole):
+        if whole.label in self._located and not self.classifier.in_base(whole.row):
             # Its whole views hold its background too, and that alone must not pass for it.
             shown = smooth(match[self._located[whole.label]]).max()
             present = score(2 * (shown - self._presence(whole.label)))
@@ -128,7 +128,8 @@ class Sight:
                 for seen in objects
                 if self.classifier.score(seen.embedding, {whole.row}) < LOOK_ALIKE
                 or (
-                    seen.score > whole.score and not (self._photographed(seen.label) and self._in_base(whole))
+                    seen.score > whole.score
+                    and not (self._photographed(seen.label) and self.classifier.in_base(whole.row))
                 )
             ]
         if self._presence(whole.label) == PRESENCE["still"]:
@@ -147,7 +148,7 @@ class Sight:
         if (
             objects
             and self._accepted(whole)
-            and self._in_base(whole)
+            and self.classifier.in_base(whole.row)
             and self._presence(objects[0].label) == PRESENCE["salient"]
         ):
             return whole
@@ -155,9 +156,6 @@ class Sight:
             seen for seen in places[:1] if not self._photographed(seen.label) and not self._accepted(seen)
         ]
         return max([whole, *rivals[:1]], key=lambda seen: seen.score)
-
-    def _in_base(self, seen: Seen) -> bool:
-        return seen.row < len(self.classifier.memory.base_labels)
 
     def _photographed(self, label: str) -> bool:
         return self._presence(label) in (PRESENCE["still"], PRESENCE["salient"])

@@ -21,7 +21,7 @@ from lsne_edge.vision.extractor import Extractor
 from lsne_edge.vision.foreground import find_foreground, parts_of
 from lsne_edge.vision.locate import Locator
 from lsne_edge.vision.patches import OUTSIDE, Look, look, smooth, widen
-from lsne_edge.vision.resize import TOKENS, shrink
+from lsne_edge.vision.resize import TOKENS, scaled
 
 BATCH = 32  # frames studied together; a longer lesson is several of these, merged
 SCENE_FRAMES = 8
@@ -119,8 +119,4 @@ def _views(embeddings: Sequence[Floats], shots: int) -> Views:
 
 
 def _thumbnails(frames: list[Image]) -> list[Image]:
-    scaled = ((image, 224 / max(image.shape)) for image in frames[:BATCH])
-    return [
-        shrink(image, *(max(1, round(side * scale)) for side in image.shape[1::-1]))
-        for image, scale in scaled
-    ]
+    return [scaled(image, 224 / max(image.shape)) for image in frames[:BATCH]]

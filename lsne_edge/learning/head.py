@@ -21,11 +21,11 @@ class Head:
         if (dim, self.expansion.weight.shape[1] - inner) != self.base.matrix.shape:
             raise ValueError("the expansion was not trained on this base")
 
-    def logits(self, x: Floats, features: Floats | None = None) -> Floats:
-        """(n, K + L) for embeddings x (n, d). Passing `base.features(x)` saves computing it again.
+    def logits(self, x: Floats) -> Floats:
+        """(n, K + L) for embeddings x (n, d).
 
         The first K come from the base's own code and weights, so no teaching can move them by a bit.
         """
-        features = self.base.features(x) if features is None else features
+        features = self.base.features(x)
         taught = self.expansion.extend(x, features) @ self.expansion.weight.T + self.expansion.bias
         return np.hstack([self.base.logits(x, features), taught])

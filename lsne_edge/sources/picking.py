@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lsne_edge.arrays import Image
-from lsne_edge.vision.resize import shrink
+from lsne_edge.vision.resize import scaled, shrink
 
 _KEPT_SIDE = 720  # a kept frame's short side; teaching looks at less
 _NOTICEABLE_LEVELS = 20  # far above a sensor's noise in a thumbnail
@@ -89,10 +89,5 @@ class Picker:
 
 
 def _lightened(shot: Shot) -> Shot:
-    height, width = shot.image.shape[:2]
-    scale = _KEPT_SIDE / min(height, width)
-    if scale >= 1:
-        return shot
-    return Shot(
-        shrink(shot.image, round(width * scale), round(height * scale)), shot.thumbnail, shot.sharpness
-    )
+    factor = _KEPT_SIDE / min(shot.image.shape[:2])
+    return shot if factor >= 1 else Shot(scaled(shot.image, factor), shot.thumbnail, shot.sharpness)

@@ -11,11 +11,15 @@ import numpy as np
 from lsne_edge.arrays import Floats, Image, Mask
 from lsne_edge.vision.colour import PAINT
 from lsne_edge.vision.extractor import Extractor
-from lsne_edge.vision.resize import shrink
+from lsne_edge.vision.resize import scaled, shrink
 
 MATTE_SIDE = 80  # the matte is worked out on about this many pixels squared
 FAR_PIXELS = 50
 OBJECT_PATCHES = 56  # an object is shown at the size where it covers this many, near or far
+LEAST_FILL = 0.3  # of its box that a thin object is taken to cover
+MOST_ACROSS = 20.0  # patches along its longer side
+MARGIN = 0.3  # patches of paint beside that side, at least
+LEAST_COVER = 0.04  # of a patch that is kept
 
 
 @dataclass(frozen=True)
@@ -60,14 +64,14 @@ def refine(image: Image, outline: Floats) -> Matte:
     return Matte(tuple(box.tolist()), odds[y : y + height, x : x + width])
 
 
-def cut_out(image: Image, matte: Matte, patch: int, patches: int = OBJECT_PATCHES) -> tuple[Image, Mask]:
+def cut_out(image: Image, matte: Matte, patch: int) -> tuple[Image, Mask]:
     """The object centred on grey in a square of whole patches, and the patches that hold some of it."""
     left, top, right, bottom = matte.box
     width, height = (right - left) * image.shape[1], (bottom - top) * image.shape[0]
-    area = width * height * max(float((matte.odds > 0).mean()), 0.3)
-    scale = patch * min(math.sqrt(patches / area), 20 / max(width, height))
+    area = width * height * max(float((matte.odds > 0).mean()), LEAST_FILL)
+    scale = patch * min(math.sqrt(OBJECT_PATCHES / area), MOST_ACROSS / max(width, height))
     across, down = max(1, round(width * scale)), max(1, round(height * scale))
-    side = patch * math.ceil(max(across, down) / patch + 0.3)
+    side = patch * math.ceil(max(across, down) / patch + MARGIN)
     x, y = (side - across) // 2, (side - down) // 2
     alpha = np.zeros((side, side), np.float32)
     shown = alpha[y : y + down, x : x + across]
@@ -76,7 +80,7 @@ def cut_out(image: Image, matte: Matte, patch: int, patches: int = OBJECT_PATCHE
     grey = canvas[y : y + down, x : x + across]
     grey[:] = cv2.blendLinear(_part(image, matte.box, (across, down)), grey, shown, 1 - shown)
     cover = cv2.resize(alpha, (side // patch,) * 2, interpolation=cv2.INTER_AREA)
-    return canvas, cover >= min(0.04, cover.max())
+    return canvas, cover >= min(LEAST_COVER, cover.max())
 
 
 def embed_object(extractor: Extractor, image: Image, matte: Matte) -> Floats:
@@ -88,7 +92,7 @@ def from_afar(image: Image, matte: Matte, outline: Floats) -> tuple[Image, Matte
     """The frame as it might be met later: mirrored, the object small and roughly outlined."""
     left, top, right, bottom = np.multiply(matte.box, image.shape[1::-1] * 2)
     scale = min(1, FAR_PIXELS / max(right - left, bottom - top))
-    small = cv2.flip(shrink(image, *(max(1, round(side * scale)) for side in image.shape[1::-1])), 1)
+    small = cv2.flip(scaled(image, scale), 1)
     rough = cv2.GaussianBlur(outline, (0, 0), 1) + 1
     return small, refine(small, cv2.flip(rough if rough.max() > 0 else outline, 1))
 

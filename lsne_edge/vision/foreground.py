@@ -95,7 +95,8 @@ def _new(tokens: Floats, scene: Sequence[Floats]) -> Floats:
     usual = np.quantile(distance, 0.15)
     if usual > NEW:
         return -np.ones_like(distance)
-    return smooth(distance) - max(NEW, usual + 0.45 * (smooth(distance).max() - usual))
+    distance = smooth(distance)
+    return distance - max(NEW, usual + 0.45 * (distance.max() - usual))
 
 
 def _change(frames: Sequence[Floats]) -> list[Floats] | None:

@@ -9,14 +9,13 @@ from onnx import TensorProto, helper
 from lsne_edge.vision import colour
 from lsne_edge.vision.building import full_model
 from lsne_edge.vision.cards import Card
-from lsne_edge.vision.cutout import OBJECT_PATCHES
+from lsne_edge.vision.cutout import LEAST_COVER, LEAST_FILL, MARGIN, MOST_ACROSS, OBJECT_PATCHES
 from lsne_edge.vision.graphs import Builder, bind
 from lsne_edge.vision.resize import TOKENS
 
 FLOAT, INT, BYTE = TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT8
 HALVINGS = 4  # enough for the largest picture allowed
 LEAST_OPSET = 13
-LEAST_COVER = 0.04  # of a patch that is kept of a cut-out
 PAINT_NOISE = 6.5  # summed over the channels: what JPEG may do to the paint
 
 
@@ -98,10 +97,10 @@ def _cut_out(g: Builder, x: str, patch: int) -> str:
     end = g.Add(g.Concat(*(g.ArgMax(line, select_last_index=1) for line in lines), axis=0), 1)
     x = g.Slice(g.Where(g.Greater(shown, 0.0), x, float(colour.PAINT)), start, end, [2, 3])
     size = _size(g, x)
-    area = g.Max(g.ReduceSum(shown, keepdims=0), g.Mul(g.ReduceProd(size), 0.3))
-    scale = g.Min(g.Sqrt(g.Div(float(OBJECT_PATCHES), area)), g.Div(20.0, g.ReduceMax(size)))
+    area = g.Max(g.ReduceSum(shown, keepdims=0), g.Mul(g.ReduceProd(size), LEAST_FILL))
+    scale = g.Min(g.Sqrt(g.Div(float(OBJECT_PATCHES), area)), g.Div(MOST_ACROSS, g.ReduceMax(size)))
     size = g.Max(g.Round(g.Mul(g.Mul(size, scale), float(patch))), 1.0)
-    spare = g.Sub(g.Mul(g.Ceil(g.Add(g.Div(g.ReduceMax(size), float(patch)), 0.3)), float(patch)), size)
+    spare = g.Sub(g.Mul(g.Ceil(g.Add(g.Div(g.ReduceMax(size), float(patch)), MARGIN)), float(patch)), size)
     before = g.Floor(g.Div(spare, 2.0))
     pads = g.Cast(g.Concat([0.0, 0.0], before, [0.0, 0.0], g.Sub(spare, before), axis=0), to=INT)
     return g.Pad(_shrink(g, x, size), pads, float(colour.PAINT))

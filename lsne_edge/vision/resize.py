@@ -35,6 +35,11 @@ def shrink(image: Image, width: int, height: int) -> Image:
     return _halve(cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR))
 
 
+def scaled(image: Image, factor: float) -> Image:
+    """The picture at `factor` times its size, and at least a pixel each way."""
+    return shrink(image, *(max(1, round(side * factor)) for side in image.shape[1::-1]))
+
+
 def _halve(image: Image) -> Image:
     height, width = image.shape[0] // 2, image.shape[1] // 2
     return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)

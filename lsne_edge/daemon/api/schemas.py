@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import cv2
 from fastapi import Depends, Request
@@ -14,9 +14,9 @@ from lsne_edge.daemon.camera import CameraState
 from lsne_edge.daemon.service import Service
 from lsne_edge.errors import InputError
 from lsne_edge.limits import MAX_TEACH_FRAMES
-from lsne_edge.results import Detection, Report
+from lsne_edge.results import Detection, LearnedAs, Report
 from lsne_edge.sources.recording import DEFAULT_COUNT
-from lsne_edge.vision.resize import shrink
+from lsne_edge.vision.resize import scaled
 
 
 async def _service(request: Request) -> Service:
@@ -38,9 +38,8 @@ TAKES_FILE = {"requestBody": {"required": True, "content": FILE_CONTENT}}
 
 
 def jpeg(image: Image, longest_side: int) -> bytes:
-    height, width = image.shape[:2]
-    if (scale := longest_side / max(height, width)) < 1:
-        image = shrink(image, max(1, round(width * scale)), max(1, round(height * scale)))
+    if (factor := longest_side / max(image.shape[:2])) < 1:
+        image = scaled(image, factor)
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
 
@@ -98,7 +97,7 @@ class LessonReport(BaseModel):
     label: str
     frames: int
     total_frames: int
-    learned_as: Literal["object", "whole frame", "object and whole frame"]
+    learned_as: LearnedAs
     confusable: str | None
     more_views_would_help: bool
     advice: str
