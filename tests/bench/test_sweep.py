@@ -31,13 +31,30 @@ def test_an_interrupted_sweep_resumes_and_other_data_starts_afresh(tmp_path):
     assert sweep(job, trial, np.full(1, 2), trials) == [[0], [2], [4], [6]]
 
 
-def test_features_are_the_extractors_own_and_computed_once(monkeypatch):
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    """Two pictures, and an empty feature cache."""
+    monkeypatch.setattr("lsne_bench.features.cache_folder", lambda: tmp_path)
+    return list(np.random.default_rng(0).integers(0, 256, (2, 40, 40, 3), np.uint8))
+
+
+def test_features_are_the_extractors_own_and_computed_once(photos, monkeypatch):
     backbone = Backbone()
-    photos = list(np.random.default_rng(0).integers(0, 256, (2, 40, 40, 3), np.uint8))
     first = backbone.embed(photos)
     np.testing.assert_allclose(first[1], backbone.extractor.embed(photos[1]), atol=1e-3)
-    monkeypatch.delattr(backbone, "extractor")
-    np.testing.assert_array_equal(backbone.embed(photos[::-1]), first[::-1])
+    again = Backbone()
+    assert again.identity == backbone.identity
+    monkeypatch.delattr(again, "extractor")
+    np.testing.assert_array_equal(again.embed(photos[::-1]), first[::-1])
+
+
+def test_features_are_computed_again_when_the_same_model_answers_differently(photos, monkeypatch):
+    before = Backbone().embed(photos)
+    monkeypatch.setattr("lsne_edge.vision.colour.DARK", 100)
+    changed = Backbone()
+    after = changed.embed(photos)
+    assert not np.allclose(after, before, atol=1e-3)
+    np.testing.assert_allclose(after, changed.run(photos), atol=1e-3)
 
 
 @pytest.fixture

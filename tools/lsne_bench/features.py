@@ -4,6 +4,7 @@ import hashlib
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from lsne_bench.datasets import Photo, read
 from lsne_bench.sweep import progress
 from lsne_edge.arrays import Floats, Image
 from lsne_edge.paths import cache_folder
+from lsne_edge.vision.building import dead_leaves
 from lsne_edge.vision.cards import find_card
 from lsne_edge.vision.extractor import Extractor
 
@@ -21,9 +23,13 @@ Views = Callable[[Image, np.random.Generator], Sequence[Image]]
 class Backbone:
     def __init__(self, model: str | None = None, precision: str = "auto") -> None:
         self.extractor = Extractor(find_card(model), precision=precision)
-        card, precision = self.extractor.card, self.extractor.precision
-        self.name, self.identity = f"{card.name} ({precision})", f"{card.identity} {precision}"
-        self.dim = card.dim
+        self.name = f"{self.extractor.card.name} ({self.extractor.precision})"
+        self.dim = self.extractor.card.dim
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of one test picture's embedding, which any change of graph or preprocessing alters."""
+        return hashlib.sha256(self.run([dead_leaves(0)]).tobytes()).hexdigest()[:16]
 
     def run(self, images: Sequence[Image]) -> Floats:
         return np.array([self.extractor.embed(image) for image in images], np.float32)
@@ -34,8 +40,7 @@ class Backbone:
 
     def embed_views(self, photos: Sequence[Photo], kind: str, views: Views) -> Floats:
         """(photos, views, dim). `kind` names what `views` does; its generator is seeded by the photo."""
-        network = hashlib.sha256(self.identity.encode()).hexdigest()
-        path = cache_folder() / "features" / f"{network[:16]}.sqlite"
+        path = cache_folder() / "features" / f"{self.identity}.sqlite"
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as cache:
             cache.execute("PRAGMA synchronous = OFF")

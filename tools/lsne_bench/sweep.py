@@ -1,6 +1,5 @@
 """Runs trials here or on a Ray cluster, keeping each answer so that an interrupted sweep resumes."""
 
-import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
@@ -11,9 +10,11 @@ import joblib
 from rich.console import Console
 from rich.progress import track
 
+import lsne_bench
 import lsne_edge
 from lsne_bench.job import Job
 from lsne_edge.errors import InputError
+from lsne_edge.vision.cards import SHIPPED
 
 Item = TypeVar("Item")
 Trial = dict[str, Any]
@@ -34,11 +35,12 @@ def sweep(
     """`function(shared, **trial)` for each trial, in order.
 
     The function is a module-level one that draws all randomness from its arguments (give each trial a
-    seed) and answers with what JSON can hold. A kept answer is reused only for the same trial, data and
-    code: that of the function's own file and of the product. With `gpu`, a trial on a cluster
-    that has GPUs takes one.
+    seed) and answers with what JSON can hold. A kept answer is reused only for the same trial, data,
+    code and shipped models. With `gpu`, a trial on a cluster that has GPUs takes one.
     """
-    sources = [Path(inspect.getfile(function)), *sorted(Path(lsne_edge.__path__[0]).rglob("*.py"))]
+    sources = sorted(SHIPPED.glob("*.*"))
+    for package in (lsne_edge, lsne_bench):
+        sources += sorted(Path(package.__path__[0]).rglob("*.py"))
     context = joblib.hash([function.__name__, shared, [source.read_bytes() for source in sources]])
     folder = job.out / "trials"
     folder.mkdir(parents=True, exist_ok=True)

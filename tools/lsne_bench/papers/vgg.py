@@ -19,7 +19,6 @@ class Vgg(Backbone):
         fc7 = network.classifier[3]
         self.fc7 = [fc7.weight.detach().numpy().T, fc7.bias.detach().numpy()]
         self.name, self.dim = "VGG-19", fc7.in_features
-        self.identity = f"vgg19 {self.fc7[0].sum()}"
         network.classifier = network.classifier[:2]
         self._network = network.eval().to(device())
 
