@@ -25,12 +25,22 @@ def full_model(
     """The FP32 network, and for a patch network its (side, side, dim) table of positions."""
     if card.file:
         return graphs.take_pixels(onnx.load_from_string(weights.read_bytes()), card), None
-    values = load_file(weights)
-    model = graphs.bind(graph or onnx.load(card.graph), values)
+    graph, values = graph or onnx.load(card.graph), load_file(weights)
     if not card.patch:
-        return graphs.take_pixels(model, card), None
-    table = values["embeddings.position_embeddings"][0, 1:]
-    return model, table.reshape(math.isqrt(len(table)), -1, table.shape[1])
+        return graphs.take_pixels(graphs.bind(graph, values), card), None
+    values["rotation"] = rotation(card.token_dim)
+    table = values["embeddings.position_embeddings"][0, 1:] @ values["rotation"]
+    return graphs.bind(graph, values), table.reshape(math.isqrt(len(table)), -1, table.shape[1])
+
+
+def rotation(width: int) -> Floats:
+    """Takes a token's mean off, and spreads each channel over all by a circular convolution with a chirp.
+
+    Lengths are kept, so a layer norm without gain only has to scale the turned token, and `.T` turns it back.
+    """
+    frequencies = np.arange(width // 2 + 1)
+    chirp = np.fft.irfft((frequencies > 0) * np.exp(2j * np.pi * frequencies**2 / width), width)
+    return chirp[np.subtract.outer(np.arange(width), np.arange(width))].astype(np.float32)
 
 
 def build(folder: Path, card: Card, weights: Path, provider: str, precision: str) -> tuple[Network, float]:

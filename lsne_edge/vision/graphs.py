@@ -92,9 +92,13 @@ def to_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     """Give each Gemm 8-bit weights, scaled per column; its input is quantised as it runs.
 
     The exported graph writes the layers that need full precision as MatMul, so they are left alone.
+    Its tokens have no mean and its layer norms no offset, so those take the runtime's quicker form.
     """
     known = _constants(model)
     for node in model.graph.node:
+        if node.op_type == "LayerNormalization":
+            node.op_type = "SimplifiedLayerNormalization"
+            del node.input[2]
         if node.op_type == "Gemm":
             x, weight, bias = node.input
             if attributes(node).get("transB"):

@@ -11,7 +11,7 @@ import pytest
 
 from lsne_edge.errors import InputError, LimitError, ModelError
 from lsne_edge.vision import graphs, runtime
-from lsne_edge.vision.building import EVERY_TOKEN, dead_leaves, full_model
+from lsne_edge.vision.building import EVERY_TOKEN, dead_leaves, full_model, rotation
 from lsne_edge.vision.cards import Card, find_card, shipped_cards
 from lsne_edge.vision.extractor import Extractor
 from lsne_edge.vision.weights import find_weights
@@ -138,3 +138,9 @@ print(os.environ["ORT_DISABLE_TELEMETRY"], *{"onnx", "huggingface_hub", "torch"}
 """
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "1\n"
+
+
+def test_turning_tokens_is_undone_by_turning_back_and_flattens_an_outlier():
+    turn, tokens = rotation(384), np.random.default_rng(0).normal(3, 1, (5, 384))
+    assert tokens @ turn @ turn.T == pytest.approx(tokens - tokens.mean(axis=1, keepdims=True), abs=1e-5)
+    assert np.abs(turn).max() < 2 / 384**0.5

@@ -17,7 +17,7 @@ from safetensors.torch import load_file
 from lsne_bench.dinov2 import PatchNetwork
 from lsne_edge.arrays import Image
 from lsne_edge.errors import ModelError
-from lsne_edge.vision.building import dead_leaves, full_model, save_model
+from lsne_edge.vision.building import dead_leaves, full_model, rotation, save_model
 from lsne_edge.vision.cards import Card, shipped_cards
 from lsne_edge.vision.network import Network
 from lsne_edge.vision.resize import fit
@@ -67,7 +67,8 @@ def published_dinov2(card: Card) -> Any:
 
 
 def _dinov2(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]:
-    original, values = published_dinov2(card), load_file(weights)
+    original = published_dinov2(card)
+    values = load_file(weights) | {"rotation": torch.from_numpy(rotation(card.token_dim))}
     inputs = {
         "patches": torch.zeros(20, 3 * card.patch**2, dtype=torch.uint8),
         "positions": torch.zeros(20, card.token_dim),
