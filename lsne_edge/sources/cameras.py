@@ -19,11 +19,8 @@ _STREAM_SETTINGS = [
     *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, int(FIRST_FRAME_TIMEOUT_S * 1000)),
     *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, int(STALL_TIMEOUT_S * 1000)),
 ]
-if hasattr(cv2, "CAP_PROP_N_THREADS"):  # from OpenCV 4.7
-    _STREAM_SETTINGS += [
-        cv2.CAP_PROP_N_THREADS,
-        2,
-    ]  # each decoding thread past the first costs a frame's delay
+if hasattr(cv2, "CAP_PROP_N_THREADS"):  # from OpenCV 4.7. Each thread past the first delays by a frame.
+    _STREAM_SETTINGS += [cv2.CAP_PROP_N_THREADS, 2]
 
 
 def find_cameras() -> dict[str, str]:
@@ -58,7 +55,7 @@ def open_device(path: Path) -> Source:
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_V4L2)
     if not capture.isOpened():
         raise SourceError(f"Cannot open {path}: another program is using it, or it is not a camera.")
-    # The format must come before the size, and USB 2 carries 720p at full rate only as MJPG.
+    # USB 2 carries 720p at full rate only as MJPG.
     capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
     capture.set(cv2.CAP_PROP_FRAME_WIDTH, _WIDTH)
     capture.set(cv2.CAP_PROP_FRAME_HEIGHT, _HEIGHT)

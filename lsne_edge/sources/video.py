@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 
+from lsne_edge.arrays import Image
 from lsne_edge.errors import SourceError
 from lsne_edge.sources.images import check_pixels
 from lsne_edge.sources.source import Frame, Source
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 FIRST_FRAME_TIMEOUT_S = 10.0
 STALL_TIMEOUT_S = 3.0
 _USUAL_FPS = 30.0
+_MOST_FAILURES = 30  # in a row
 
 # FFmpeg's and OpenCV's own messages quote stream URLs with their passwords, and ours say more.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -39,8 +41,31 @@ def open_clip(path: Path) -> Clip:
 
 
 def _frame_rate(capture: cv2.VideoCapture) -> float:
-    fps = capture.get(cv2.CAP_PROP_FPS)
+    fps = round(capture.get(cv2.CAP_PROP_FPS), 2)  # MPEG-4 cannot be written at some finer rates
     return fps if 0 < fps <= 1000 else _USUAL_FPS
+
+
+def _pictures(
+    capture: cv2.VideoCapture, closed: Callable[[], bool] = lambda: False
+) -> Iterator[tuple[int, Image]]:
+    """Each picture and its number, until reads keep failing.
+
+    OpenCV fails in the same way at the end, on one damaged frame, and while a key frame is long in coming.
+    """
+    index = 0
+    while True:
+        began, ok = time.monotonic(), False
+        for _ in range(_MOST_FAILURES):
+            if closed() or time.monotonic() - began > FIRST_FRAME_TIMEOUT_S:
+                return
+            with suppress(cv2.error):  # as on a USB camera's empty buffer
+                ok, image = capture.read()
+            index += 1
+            if ok:
+                break
+        else:
+            return
+        yield index - 1, image
 
 
 class Clip(Source):
@@ -61,19 +86,21 @@ class Clip(Source):
         self.length = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0) or None
 
     def __iter__(self) -> Iterator[Frame]:
-        coming = self._decoder.submit(self._capture.read)
-        for index in itertools.count():
-            ok, image = coming.result()
-            if not ok:
-                break
-            coming = self._decoder.submit(self._capture.read)
+        pictures, count = _pictures(self._capture), 0
+        coming = self._decoder.submit(next, pictures, None)
+        while picture := coming.result():
+            coming = self._decoder.submit(next, pictures, None)
+            index, image = picture
+            if index > count:
+                log.warning("Frame %d of %s is damaged. Skipped to frame %d.", count, self.name, index)
+            count = index + 1
             upright = cv2.rotate(image, cv2.ROTATE_180) if self._upside_down else image
             yield Frame.of(upright, self.name, index, time.time())
-        if index == 0:
+        if not count:
             raise SourceError(f"Cannot read {self.name}: it has no frames that OpenCV can decode.")
-        if self.length and index < 0.9 * self.length - 1:  # some containers only estimate their length
+        if self.length and count < 0.9 * self.length - 1:  # some containers only estimate their length
             log.warning(
-                "%s ends after %d of its %d frames: it may be cut short.", self.name, index, self.length
+                "%s ends after %d of its %d frames: it may be cut short.", self.name, count, self.length
             )
 
     def close(self) -> None:
@@ -119,18 +146,13 @@ class LiveFeed(Source):
         """Owns the capture, since releasing one that another thread is reading can crash."""
         settled, index = None, 0
         try:
-            while not self._closed:
-                ok, image = capture.read()
-                if not ok:
-                    break
+            for _, image in _pictures(capture, lambda: self._closed):
                 settled = settled or time.monotonic() + warmup_s
                 if time.monotonic() >= settled:
                     with self._changed:
                         self._newest = Frame.of(image, self.name, index, time.time())
                         self._changed.notify_all()
                     index += 1
-        except cv2.error as error:
-            log.warning("Cannot decode a frame of %s: %s", self.name, error.err)
         finally:
             capture.release()
             with self._changed:

@@ -1,5 +1,6 @@
 import http.server
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -55,6 +56,22 @@ def test_a_clip_that_was_cut_short_is_reported(tmp_path, write_clip, caplog):
     assert "cut short" in caplog.text
 
 
+def test_a_damaged_frame_is_named_and_the_clip_goes_on(tmp_path, caplog):
+    clip = tmp_path / "clip.avi"
+    writer = cv2.VideoWriter(str(clip), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"MJPG"), 10, (160, 120))
+    for frame in FRAMES:
+        writer.write(frame)
+    writer.release()
+    data = bytearray(clip.read_bytes())
+    start = [found.start() for found in re.finditer(b"\xff\xd8\xff", data)][5]
+    end = data.index(b"\xff\xd9", start)
+    data[start:end] = bytes(end - start)
+    clip.write_bytes(data)
+    frames = list(open_source(str(clip)))
+    assert [frame.index for frame in frames] == [*range(5), *range(6, 12)]
+    assert distance(frames[-1].image, FRAMES[-1]) < 8 and "Frame 5 of" in caplog.text
+
+
 def test_what_is_no_source_says_why(tmp_path):
     (tmp_path / "notes.txt").write_text("shopping list\n" * 500)
     causes = {
@@ -84,19 +101,17 @@ class Driver:
     """The lowest layer of a camera: gives its frames, then stalls until it is told to fail."""
 
     def __init__(self):
-        self.frames, self.drained, self.unplug, self.released = (
-            list(FRAMES),
-            threading.Event(),
-            threading.Event(),
-            False,
-        )
+        self.frames, self.released = list(FRAMES), False
+        self.drained, self.unplug = threading.Event(), threading.Event()
 
     def get(self, _):
         return -1
 
     def read(self):
         if self.frames:
-            return True, self.frames.pop(0)
+            if isinstance(frame := self.frames.pop(0), Exception):
+                raise frame
+            return frame is not None, frame
         self.drained.set()
         self.unplug.wait()
         return False, None
@@ -117,6 +132,15 @@ def test_a_slow_reader_gets_the_newest_frame_and_never_waits_for_ever(monkeypatc
         monkeypatch.undo()
         driver.unplug.set()
     assert driver.released
+
+
+def test_a_camera_outlasts_a_few_failed_reads():
+    driver = Driver()
+    driver.frames[3:3] = [None, cv2.error("empty buffer"), None]
+    driver.unplug.set()
+    with video.LiveFeed(driver, "camera") as feed:
+        assert driver.drained.wait(60)
+        assert next(iter(feed)).image is FRAMES[-1]
 
 
 def test_frames_from_before_the_exposure_settles_are_dropped():
