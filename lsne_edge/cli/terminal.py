@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import logging
+import os
 import re
 import sys
 import unicodedata
@@ -19,6 +20,10 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 
 
 def set_up() -> None:
+    if sys.__stdout__ and sys.__stderr__ and sys.stdout is sys.__stdout__:
+        # A Jetson's camera driver prints to descriptor 1, so results take a copy, and 1 leads to 2.
+        sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.__stdout__.encoding)
+        os.dup2(2, 1)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

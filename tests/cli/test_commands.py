@@ -267,6 +267,19 @@ def test_light_commands_load_no_runtime_or_opencv(taught, argument):
     assert not loaded & {"cv2", "onnxruntime", "onnx", "PIL", "fastapi", "httpx", "scipy", "torch"}
 
 
+def test_what_a_driver_prints_stays_out_of_the_results(taught):
+    script = "import atexit, os; atexit.register(os.write, 1, b'GST_ARGUS'); import lsne_edge.cli.__main__"
+    done = subprocess.run([sys.executable, "-c", script, "classes", "--json"], capture_output=True, text=True)
+    assert len(json.loads(done.stdout)) == 2 and done.stderr == "GST_ARGUS"
+
+
+def test_a_phones_slow_motion_clip_can_be_annotated(cli, media, taught):
+    ffmpeg = shutil.which("ffmpeg") or pytest.skip("needs ffmpeg")
+    subprocess.run([ffmpeg, "-v", "error", "-r", "120.123", "-i", media / "mug.mp4", "slow.mp4"], check=True)
+    frames = len(cli("predict", "slow.mp4", "--annotate", "out.mp4").lines)
+    assert len(list(open_source("out.mp4"))) == frames > 0
+
+
 def test_without_opencv_the_error_gives_the_install_command(media):
     script = "import sys; sys.modules['cv2'] = None; from lsne_edge.cli import main; main()"
     done = subprocess.run(
