@@ -15,7 +15,7 @@ from lsne_edge.vision.cards import Card
 from lsne_edge.vision.network import MODEL_FILE, POSITIONS_FILE, Network
 from lsne_edge.vision.resize import fit
 
-CHECK_PICTURES = 4
+CHECK_TOKENS = (64, 256, 256, 1024)  # a picture at the size of a cut-out, of two frames, and of a fine search
 EVERY_TOKEN = {"wanted": np.array([np.iinfo(np.int64).max])}
 
 
@@ -70,7 +70,7 @@ def save_model(folder: Path, model: onnx.ModelProto, positions: Floats | None) -
 
 def _outputs(network: Network) -> list[Floats]:
     """Each picture's embedding without its colour histogram, and its patch tokens end to end."""
-    pictures = (fit(dead_leaves(seed), network.card) for seed in range(CHECK_PICTURES))
+    pictures = (fit(dead_leaves(seed), network.card, tokens) for seed, tokens in enumerate(CHECK_TOKENS))
     outputs = (output[..., : network.card.token_dim] for picture in pictures for output in network(picture))
     return [output.ravel() for output in outputs if output.size]
 

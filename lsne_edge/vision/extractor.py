@@ -80,7 +80,7 @@ def _choices(card: Card, provider: str, precision: str) -> list[tuple[str, str]]
     built = runtime.built_providers()
     if provider != "auto" and provider not in built:
         raise ModelError(f'This ONNX Runtime has no {provider} provider. Install the GPU build: ".[gpu]".')
-    if provider == "auto" and "tensorrt" in built and not runtime.has_tensorrt():
+    if provider == "auto" and "tensorrt" in built and not runtime.tensorrt_version():
         built.remove("tensorrt")
     offered = []
     for name in built if provider == "auto" else [provider]:

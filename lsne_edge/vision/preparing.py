@@ -23,7 +23,7 @@ from lsne_edge.vision.weights import find_weights, keep_weights
 
 RECIPE = 1  # goes up whenever the same graph and weights would be built into a different model
 LEAST_COSINE = 0.98
-RECORD_FILE = "record.json"
+RECORD_FILE, FAILURE_FILE = "record.json", "failure.txt"
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +63,8 @@ def prepared(card: Card, provider: str, precision: str) -> tuple[Network, float]
     folder = cache_folder() / "prepared" / f"{key[:16]}-{provider}-{precision}"
     if found := _reopen(folder, card, provider, precision):
         return found
+    if (failure := folder / FAILURE_FILE).exists():
+        raise ModelError(f"{failure.read_text()} To try again, delete {folder}.")
     probe(provider)  # a GPU that is away for now must not cost the engine built for it
     with cache_lock():
         return _reopen(folder, card, provider, precision) or _build(folder, card, provider, precision)
@@ -77,7 +79,7 @@ def _reopen(folder: Path, card: Card, provider: str, precision: str) -> tuple[Ne
     except (OSError, ValueError, KeyError, TypeError):
         return None
     _judge(cosine, provider, precision)
-    with suppress(ModelError, OSError):  # such as an engine from before an update of TensorRT
+    with suppress(ModelError, OSError):  # it is built again, or its provider is found missing
         return Network(folder, card, provider, precision), cosine
     return None
 
@@ -92,7 +94,12 @@ def _build(folder: Path, card: Card, provider: str, precision: str) -> tuple[Net
     )
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    network, cosine = build(folder, card, weights, provider, precision)
+    try:
+        network, cosine = build(folder, card, weights, provider, precision)
+    except ModelError as error:
+        if provider == "tensorrt":  # or every start would spend minutes on failing again
+            (folder / FAILURE_FILE).write_text(str(error))
+        raise
     (folder / RECORD_FILE).write_text(json.dumps({"cosine": cosine, "files": _checksums(folder)}))
     _judge(cosine, provider, precision)
     return network, cosine

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import redirect_stdout
+from ctypes import CDLL
 from ctypes.util import find_library
 from functools import cache
 from pathlib import Path
@@ -34,9 +35,12 @@ def built_providers() -> list[str]:
     return [name for name, full_name in PROVIDERS.items() if full_name in ort.get_available_providers()]
 
 
-def has_tensorrt() -> bool:
-    """Asked first, since the runtime fills the terminal with errors when it looks for itself."""
-    return find_library("nvinfer") is not None
+def tensorrt_version() -> int:
+    """0 without TensorRT. Asked first, since the runtime's own search fills the terminal with errors."""
+    try:
+        return CDLL(find_library("nvinfer") or "libnvinfer.so").getInferLibVersion()
+    except OSError:
+        return 0
 
 
 def has_nvidia_gpu() -> bool:
@@ -62,6 +66,8 @@ def hardware(provider: str) -> str:
         files += [JETSON_RELEASE, driver / "version", *sorted(driver.glob("gpus/*/information"))]
     text = "\n".join(path.read_text(errors="replace") for path in files if path.exists())
     facts = re.findall(r"^(?:model name|flags|Features|CPU part|Model|NVRM|# R\d).*", text, re.MULTILINE)
+    if provider == "tensorrt":  # after an update, the runtime would build another engine without our check
+        facts.append(f"TensorRT {tensorrt_version()}")
     return "\n".join([ort.__version__, *sorted(set(facts))])
 
 
@@ -76,7 +82,7 @@ def open_session(
     if "vnni" not in hardware("cpu"):  # signed 8-bit weights saturate on such x86 cores; unsigned are slower
         options.add_session_config_entry("session.x64quantprecision", "1")
     chain: list[Any] = [(PROVIDERS[provider], settings or {})]
-    if provider != "cpu" and hasattr(ort, "preload_dlls"):
+    if provider != "cpu":
         with redirect_stdout(None):  # it prints what it cannot find, and standard output is for results
             ort.preload_dlls()
     if provider == "tensorrt":

@@ -15,6 +15,7 @@ from lsne_edge.vision import graphs, preparing
 from lsne_edge.vision.building import dead_leaves
 from lsne_edge.vision.cards import find_card
 from lsne_edge.vision.extractor import Extractor
+from lsne_edge.vision.providers import open_runner
 
 CARD = find_card("mobilenetv3")
 PREPARE = """
@@ -143,3 +144,20 @@ def test_a_precision_that_fails_its_check_is_dropped(cache, published, monkeypat
     assert "int8 failed its check" in caplog.text
     with pytest.raises(preparing.PrecisionError):
         Extractor(find_card(), provider="cpu", precision="int8")
+
+
+def test_a_tensorrt_build_that_fails_is_not_repeated_at_each_start(cache, published, monkeypatch):
+    monkeypatch.setattr(preparing, "probe", lambda provider: None)
+    monkeypatch.setattr("lsne_edge.vision.network.open_runner", cpu_only)
+    preparing.checked_weights(CARD, published[CARD.name])
+    with pytest.raises(ModelError, match=r"^No engine\.$"):
+        preparing.prepared(CARD, "tensorrt", "fp16")
+    monkeypatch.delattr("lsne_edge.vision.building.build")
+    with pytest.raises(ModelError, match=r"No engine\. To try again, delete .*tensorrt-fp16"):
+        preparing.prepared(CARD, "tensorrt", "fp16")
+
+
+def cpu_only(model, card, provider, precision):
+    if provider != "cpu":
+        raise ModelError("No engine.")
+    return open_runner(model, card, provider, precision)
