@@ -70,8 +70,8 @@ def run(settings: Settings) -> None:
         crew.start("camera", service.camera.run)
         crew.start("watcher", lambda: _warm_up_and_watch(service))
 
-        while not service.ready.wait(TICK_S) and not crew.dismissed:
-            notifier.starting()
+        while not (crew.dismissed or service.ready.is_set()):
+            service.ready.wait(TICK_S)
         if not crew.dismissed:
             if bridge:
                 stack.enter_context(bridge.running())

@@ -19,18 +19,14 @@ class Notifier:
     def in_service(self) -> bool:
         return bool(self._address)
 
-    def send(self, *assignments: str) -> None:
+    def send(self, assignment: str) -> None:
         if not self.in_service:
             return
         try:
             with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-                channel.sendto("\n".join(assignments).encode(), socket.MSG_DONTWAIT, self._address)
+                channel.sendto(assignment.encode(), socket.MSG_DONTWAIT, self._address)
         except OSError as error:
             logger.warning("Cannot notify systemd: %s", error)
-
-    def starting(self) -> None:
-        """Call often while starting: a first download or TensorRT build outlasts the start timeout."""
-        self.send("EXTEND_TIMEOUT_USEC=30000000")
 
     def alive(self) -> None:
         """Call often while all is well; pings the watchdog three times a period."""

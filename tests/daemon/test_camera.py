@@ -4,6 +4,7 @@ import socket
 import subprocess
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -31,8 +32,9 @@ def systemd(free_port):
         listener.bind(f"\0lsne-test-{free_port}")
 
         def listen():
-            while "STOPPING=1" not in notifications:
-                notifications.append(listener.recv(256).decode())
+            with suppress(OSError):  # closed after a test that failed or was skipped
+                while "STOPPING=1" not in notifications:
+                    notifications.append(listener.recv(256).decode())
 
         threading.Thread(target=listen, daemon=True).start()
         yield {"NOTIFY_SOCKET": f"@lsne-test-{free_port}", "WATCHDOG_USEC": "1000000"}, notifications
@@ -81,8 +83,8 @@ def test_notifications_reach_a_socket_file(tmp_path, monkeypatch):
     monkeypatch.setenv("NOTIFY_SOCKET", "notify")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
         listener.bind("notify")
-        Notifier().starting()
-        assert listener.recv(256).startswith(b"EXTEND_TIMEOUT_USEC=")
+        Notifier().send("READY=1")
+        assert listener.recv(256) == b"READY=1"
 
 
 def test_a_mistyped_clip_stops_the_daemon(tmp_path):
