@@ -16,9 +16,6 @@ from std_msgs.msg import String
 from lsne_edge_ros.convert import to_bgr, to_detections
 from lsne_edge_ros.daemon import Daemon, DaemonError
 
-# Sensor-data QoS, which also hears reliable publishers, with room for the newest image only.
-NEWEST_IMAGE = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-
 
 class Recognizer(Node):
     def __init__(self) -> None:
@@ -29,7 +26,12 @@ class Recognizer(Node):
         self._guidance = self.create_publisher(String, "~/guidance", 10)
         self._reports = self.create_publisher(String, "~/report", 10)
         self._prompt = ""
-        self.create_subscription(Image, "image", self._recognise, NEWEST_IMAGE)
+        # Best effort hears any publisher, but loses a large image with any one of its fragments.
+        reliable = self.declare_parameter("reliable", False).value
+        reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        self.create_subscription(
+            Image, "image", self._recognise, QoSProfile(depth=1, reliability=reliability)
+        )
         self.create_subscription(String, "~/teach", self._start_lesson, 10)
         self.create_timer(0.25, self._relay_guidance)
 
@@ -64,6 +66,10 @@ class Recognizer(Node):
 
 def main() -> None:
     rclpy.init()
-    with suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(Recognizer())
+    try:
+        with suppress(KeyboardInterrupt, ExternalShutdownException):
+            rclpy.spin(Recognizer())
+    except RuntimeError:  # a signal shuts ROS down under a callback that is about to publish
+        if rclpy.ok():
+            raise
     rclpy.try_shutdown()
