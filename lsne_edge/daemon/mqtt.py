@@ -35,7 +35,9 @@ class Bridge:
         self._client = client = _create_client(settings, tls=self._url.scheme == "mqtts")
         client.will_set(f"{self._prefix}/available", "offline", qos=1, retain=True)
         client.on_connect, client.on_connect_fail = self._connected, self._unreachable
-        client.on_message = self._received
+        client.on_disconnect = self._disconnected
+        client.message_callback_add(f"{self._prefix}/command", self._received)
+        client.message_callback_add(f"{self._prefix}/available", self._contradict_will)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -48,6 +50,7 @@ class Bridge:
                 yield
         finally:
             self._worker.shutdown(cancel_futures=True)
+            self._client.message_callback_remove(f"{self._prefix}/available")
             self._publish("label", "", retain=True)
             with suppress(RuntimeError):  # not connected
                 self._client.publish(f"{self._prefix}/available", "offline", 1, True).wait_for_publish(2)
@@ -69,10 +72,20 @@ class Bridge:
         if reason.is_failure:
             return self._warn(f"The MQTT broker refused the connection: {reason}. Check the credentials.")
         self._problem = ""
+        client.subscribe(f"{self._prefix}/available")
         if self._settings.commands:
             client.subscribe(f"{self._prefix}/command", qos=1)
         self._publish("label", self._service.watcher.steady.label or "", retain=True)
         self._publish("available", "online", retain=True)
+
+    def _contradict_will(self, client: Any, userdata: Any, message: Any) -> None:
+        """The will of an earlier connection can fall due after this one is up."""
+        if message.payload == b"offline" and not message.retain:
+            self._publish("available", "online", retain=True)
+
+    def _disconnected(self, client: Any, userdata: Any, flags: Any, reason: Any, properties: Any) -> None:
+        if reason.is_failure and not self._problem:
+            self._warn(f"The MQTT broker {self._settings.url} closed the connection; trying again.")
 
     def _unreachable(self, client: Any, userdata: Any) -> None:
         self._warn(
@@ -101,6 +114,9 @@ class Bridge:
             reply = {"ok": False, "detail": f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}."}
         except (LsneError, ValueError) as error:
             reply = {"ok": False, "detail": str(error)}
+        except Exception:  # the worker would swallow it, and the sender wait for ever
+            logger.exception("An MQTT command failed.")
+            reply = {"ok": False, "detail": "The command failed. See the daemon's log."}
         finally:
             self._command_slots.release()
         self._publish("reply", json.dumps(reply))

@@ -35,7 +35,7 @@ class MqttSettings(_Table):
     ca_file: File | None = None
     cert_file: File | None = None
     key_file: File | None = None
-    prefix: str = Field(default="lsne-edge", pattern=r"^[^#+$/\x00][^#+\x00]*$", max_length=200)
+    prefix: str = Field(default="lsne-edge", pattern=r"^[^#+$/\p{Cc}][^#+\p{Cc}]*$", max_length=200)
     commands: bool = False
 
     @field_validator("url")
@@ -106,5 +106,5 @@ def _explain(problem: ErrorDetails) -> str:
     if name == "mqtt.url":
         return "The MQTT URL is mqtt[s]://HOST[:PORT]. The credentials are settings of their own."
     if name == "mqtt.prefix":
-        return "'mqtt.prefix' must be a topic name such as robots/one, without + or #."
+        return "'mqtt.prefix' must be a topic name such as robots/one, without +, # or control characters."
     return f"Setting {name!r}: {problem['msg']}."

@@ -88,6 +88,9 @@ def test_teach_by_cli_see_it_everywhere_and_restart(tmp_path, mug_clip, launch, 
         heard.wait_for("lsne-edge/label", "mug")
         assert json.loads(cli("classes", "--json", "--memory", memory))[0]["label"] == "mug"
         heard.wait_for("lsne-edge/available", "online")
+        heard.messages.clear()
+        heard.client.publish("lsne-edge/available", "offline", retain=True)  # an earlier connection's will
+        until(lambda: heard.on("lsne-edge/available") == ["offline", "online"], "it to be contradicted")
         daemon.process.kill()
         heard.wait_for("lsne-edge/available", "offline")  # the last will
     assert "mug" in cli("classes", "--memory", memory)  # past the socket that was left behind

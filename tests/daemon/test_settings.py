@@ -51,6 +51,7 @@ def test_flags_win_and_paths_are_relative_to_the_file(load, tmp_path):
         ('[mqtt]\nurl = "mqtt://me:hunter2@broker"', "credentials"),
         ('[mqtt]\nurl = "mqtt://broker:99999"', "MQTT URL"),
         ('[mqtt]\nprefix = "a/#"', "without"),
+        ('[mqtt]\nprefix = "a\tb"', "without"),
         ("source = “0”", "not valid TOML.*line 1"),
     ],
 )
