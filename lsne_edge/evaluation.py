@@ -12,6 +12,7 @@ from typing import Any
 
 from lsne_edge.errors import InputError
 from lsne_edge.labels import clean_label, label_key
+from lsne_edge.learning.lesson import lineage
 from lsne_edge.results import ClassInfo, Prediction
 
 log = logging.getLogger(__name__)
@@ -70,8 +71,9 @@ def evaluate_photos(
     """Evaluate on (true label, name, frame) triples. A finer class counts as right for its parent."""
     if not classes:
         raise InputError("The memory has no classes to evaluate. Teach some first.")
-    parents = {entry.label: entry.parent for entry in classes}
-    spelling = {label_key(label): label for label in parents}
+    labels = {entry.label for entry in classes}
+    parents = {entry.label: entry.parent for entry in classes if entry.parent}
+    spelling = {label_key(label): label for label in labels}
     answers: dict[str, list[tuple[str, Prediction]]] = defaultdict(list)
     for text, name, frame in photos:
         label = spelling.setdefault(label_key(clean_label(text)), clean_label(text))
@@ -85,9 +87,9 @@ def evaluate_photos(
         raise InputError("None of the photos can be read.")
 
     def is_right(label: str, answer: str | None) -> bool:
-        if label not in parents:
+        if label not in labels:
             return answer is None
-        return answer is not None and (answer == label or is_right(label, parents.get(answer)))
+        return answer is not None and label in lineage(answer, parents)
 
     scores, mistakes = [], []
     for label, results in answers.items():
@@ -97,18 +99,18 @@ def evaluate_photos(
         mistaken_for = dict(Counter(mistake.answer for mistake in wrong if mistake.answer).most_common())
         unknown = sum(prediction.label is None for _, prediction in results)
         accuracy = 1 - len(wrong) / len(results)
-        scores.append(ClassScore(label, label in parents, len(results), accuracy, unknown, mistaken_for))
+        scores.append(ClassScore(label, label in labels, len(results), accuracy, unknown, mistaken_for))
         mistakes += wrong
     mistakes.sort(key=lambda mistake: mistake.score if mistake.answer is None else -1 - mistake.score)
 
     everything = [(label, prediction) for label, results in answers.items() for _, prediction in results]
-    known = [(label, prediction) for label, prediction in everything if label in parents]
+    known = [(label, prediction) for label, prediction in everything if label in labels]
     return Evaluation(
         photos=len(known),
         accuracy=_mean([is_right(label, prediction.label) for label, prediction in known]),
         mean_class_accuracy=_mean([score.accuracy for score in scores if score.known]),
         nearest_accuracy=_mean([is_right(label, prediction.nearest) for label, prediction in known]),
-        strangers_named=_mean([p.label is not None for label, p in everything if label not in parents]),
+        strangers_named=_mean([p.label is not None for label, p in everything if label not in labels]),
         classes=scores,
         worst=mistakes[:WORST_COUNT],
     )

@@ -159,13 +159,15 @@ class Recognizer:
     ) -> Report:
         """Learn a class, or more views of one. `scene` shows the same place without the object.
 
-        Either may also be one picture, or a folder of photos.
+        Either may also be one picture, or the name of a folder, clip or other source, as for `capture`.
         """
         from lsne_edge import advice, teaching
+        from lsne_edge.sources.lesson import gather
 
         label, parent = edits.names_for(self.memory, label, parent)
         foundation(self.memory)
-        images, empty = self._images(frames, rgb), self._images(scene, rgb)
+        shown, empty = gather(self._given(frames, rgb), self._given(scene, rgb), at_least=self.decode_side)
+        images = list(shown)
         if not images:
             raise InputError(f"There are no frames to learn {label!r} from.")
         lesson = teaching.study(self.extractor, label, images, empty, self._tokens())
@@ -228,9 +230,13 @@ class Recognizer:
     def import_classes(self, path: File, *, on_clash: OnClash = "refuse") -> list[str]:
         """Take in exported classes, and say which came."""
         pack = format.read(Path(path), Pack)
-        arrived = edits.unpack(self.memory, pack, on_clash)[1]
-        if arrived:
-            self._change(f"import {', '.join(arrived)}", lambda old: edits.unpack(old, pack, on_clash)[0])
+        arrived: list[str] = []
+
+        def take(old: Memory) -> Memory:
+            new, arrived[:] = edits.unpack(old, pack, on_clash)
+            return new
+
+        self._change(f"import {', '.join(one.label for one in pack.taught)}", take)
         return arrived
 
     def export_onnx(self, path: File, *, masked_crops: bool = False) -> None:
@@ -280,14 +286,13 @@ class Recognizer:
             return picture
         return Frame(*load_image(picture, rgb=rgb, at_least=self.decode_side), "", 0, 0.0)
 
-    def _images(self, pictures: Any, rgb: bool) -> list[Image]:
-        from lsne_edge.sources.images import Photos
-
+    def _given(self, pictures: Any, rgb: bool) -> str | list[Image]:
+        """The name of a source, or else the pictures themselves."""
         if pictures is None:
             return []
-        if isinstance(pictures, str | os.PathLike) and Path(pictures).expanduser().is_dir():
-            pictures = Photos(Path(pictures).expanduser(), self.decode_side)
-        if isinstance(pictures, str | os.PathLike | bytes | Frame) or getattr(pictures, "ndim", 4) < 4:
+        if isinstance(pictures, str | os.PathLike):
+            return os.fspath(pictures)
+        if isinstance(pictures, bytes | Frame) or getattr(pictures, "ndim", 4) < 4:
             pictures = [pictures]
         images: list[Image] = []
         for picture in pictures:

@@ -89,7 +89,7 @@ class Sight:
         if whole.label in self._located and not self.classifier.in_base(whole.row):
             # Its whole views hold its background too, and that alone must not pass for it.
             shown = smooth(match[self._located[whole.label]]).max()
-            present = score(2 * (shown - self._presence(whole.label)))
+            present = score(2 * (shown - PRESENCE[self._cue(whole.label)]))
             whole = whole._replace(score=min(whole.score, present))
         return whole, places
 
@@ -132,7 +132,7 @@ class Sight:
                     and not (self._photographed(seen.label) and self.classifier.in_base(whole.row))
                 )
             ]
-        if self._presence(whole.label) == PRESENCE["still"]:
+        if self._cue(whole.label) == "still":
             # A room taught from a fixed camera is found by its furniture, which must not outrank its guests.
             top = max((seen.score for seen in objects if seen.label != whole.label), default=1.0)
             objects = [seen._replace(score=min(seen.score, top)) for seen in objects]
@@ -140,26 +140,25 @@ class Sight:
         return objects
 
     def _best(self, whole: Seen, objects: list[Seen], places: list[Seen]) -> Seen:
-        """An object outranks the frame: a mug in the kitchen is a mug. But a class whose object merely
-        stood out has been weighed as a whole frame too, and has to be the surer of the two. One that was
-        learned from assorted photos, as base classes are, has lost to an accepted base class fairly."""
-        if objects and not (self._photographed(objects[0].label) and objects[0].label != whole.label):
-            return objects[0]
+        """The frame's one answer."""
+        if not objects:  # a near miss may still be the nearest class
+            misses = [one for one in places[:1] if not (self._photographed(one.label) or self._accepted(one))]
+            return max([whole, *misses], key=lambda seen: seen.score)
+        first = objects[0]
+        if first.label == whole.label or not self._photographed(first.label):
+            return first  # an object outranks the frame: a mug in the kitchen is a mug
         if (
-            objects
+            self._cue(first.label) == "salient"
             and self._accepted(whole)
             and self.classifier.in_base(whole.row)
-            and self._presence(objects[0].label) == PRESENCE["salient"]
         ):
-            return whole
-        rivals = objects or [
-            seen for seen in places[:1] if not self._photographed(seen.label) and not self._accepted(seen)
-        ]
-        return max([whole, *rivals[:1]], key=lambda seen: seen.score)
+            return whole  # learned from assorted photos, as base classes are, it has lost to one fairly
+        return max(whole, first, key=lambda seen: seen.score)
 
     def _photographed(self, label: str) -> bool:
-        return self._presence(label) in (PRESENCE["still"], PRESENCE["salient"])
+        """Whether its object merely stood out, so that it is weighed as a whole frame too."""
+        return self._cue(label) in ("still", "salient")
 
-    def _presence(self, label: str) -> float:
+    def _cue(self, label: str) -> str:
         taught = self.classifier.memory.by_label.get(label)
-        return taught.presence if taught else 0.0
+        return taught.cue if taught else ""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -11,10 +10,8 @@ import numpy as np
 
 from lsne_edge.arrays import Floats, Image
 from lsne_edge.learning.centres import fit_centres
-from lsne_edge.learning.gmm import components_within, fit_mixture
-from lsne_edge.learning.lesson import LESSON_BYTES
 from lsne_edge.learning.sgd import unit
-from lsne_edge.memory.model import PARTS, PRESENCE, Taught, Views, mistakes_of
+from lsne_edge.memory.model import PARTS, Taught, Views, mistakes_of
 from lsne_edge.memory.prior import Prior, shipped_prior
 from lsne_edge.vision.cutout import cut_out, embed_object, from_afar, refine
 from lsne_edge.vision.extractor import Extractor
@@ -55,7 +52,7 @@ def _study(
     whole = None
     if not found or found.cue != "new":
         embeddings = [one.embedding for one in looks] if tokens == TOKENS else map(extractor.embed, frames)
-        whole = _views(list(embeddings), len(frames))
+        whole = Views.of(np.stack(list(embeddings)), len(frames))
     if not found:
         return Study(Taught(label, len(frames), whole=whole), _thumbnails(frames))
     shown = [
@@ -79,9 +76,9 @@ def _study(
         label,
         len(frames if whole else shown),
         whole=whole,
-        masked=_views(views, len(shown)),
+        masked=Views.of(np.stack(views), len(shown)),
         parts=parts,
-        presence=PRESENCE.get(found.cue, 0.0),
+        cue=found.cue if whole else "",
         mistakes=None if decoy is None or twin else mistakes_of(decoy[None]),
     )
     return Study(taught, cutouts)
@@ -108,14 +105,8 @@ def _study_whole_frames(extractor: Extractor, label: str, frames: list[Image], s
         mean = unit(unit(shown).mean(axis=0))
         if (unit(empty) @ mean).max() < np.median(unit(shown) @ mean) - 0.05:  # else the object was in it
             mistakes = mistakes_of(empty.mean(axis=0, keepdims=True))
-    taught = Taught(label, len(frames), whole=_views(list(shown), len(frames)), mistakes=mistakes)
+    taught = Taught(label, len(frames), whole=Views.of(shown, len(frames)), mistakes=mistakes)
     return Study(taught, _thumbnails(frames))
-
-
-def _views(embeddings: Sequence[Floats], shots: int) -> Views:
-    return Views(
-        fit_mixture(np.stack(embeddings), components_within(LESSON_BYTES, len(embeddings[0]))), shots
-    )
 
 
 def _thumbnails(frames: list[Image]) -> list[Image]:

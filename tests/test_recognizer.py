@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from lsne_bench.serving import write_clip
 from lsne_edge import Recognizer
 from lsne_edge.boxes import iou
 from lsne_edge.classifier import Classifier
@@ -204,6 +205,25 @@ def test_an_import_names_its_clashes_and_an_export_spares_memories(original, rob
     with pytest.raises(MemoryFileError, match="not an lsne-edge pack"):
         robot.import_classes(original.path)
     assert robot.path.read_bytes() == saved
+
+
+def test_an_import_warns_once_of_a_parent_that_stayed_behind(robot, tmp_path, caplog):
+    teach(robot, "bottle", count=1, parent="mug")
+    robot.export_classes(tmp_path / "pack.npz", "bottle")
+    assert Recognizer.open(tmp_path / "other.npz").import_classes(tmp_path / "pack.npz") == ["bottle"]
+    assert caplog.text.count("no longer a kind of 'mug'") == 1
+
+
+def test_a_folder_or_a_clip_is_taught_as_the_command_line_would(robot, tmp_path):
+    frames, folder = turning_frames("bottle", "workshop", 12), tmp_path / "bottle"
+    (folder / "empty").mkdir(parents=True)
+    cv2.imwrite(str(folder / "empty/a.png"), empty_frames("workshop", 1)[0])
+    for index in range(2):
+        cv2.imwrite(str(folder / f"{index}.png"), frames[index])
+    report = robot.teach("bottle", folder, scene=folder / "empty")
+    assert (report.frames, report.learned_as) == (2, "object")
+    report = robot.teach("bottle", write_clip(tmp_path / "a.mp4", frames), scene=empty_frames("workshop", 1))
+    assert (report.frames, report.learned_as) == (8, "object")
 
 
 def test_the_small_extractor_learns_whole_frames_and_keeps_to_its_own_files(original, tmp_path):

@@ -56,12 +56,14 @@ def capture(
         if scene is not None:
             raise InputError("The daemon records the empty scene with its own camera. Leave out --scene.")
         with guiding() as guide:
-            report = daemon.capture(label, count=frames or 8, parent=parent, guide=guide)
+            report = daemon.capture(label, count=frames, parent=parent, guide=guide)
     else:
         from lsne_edge.sources.lesson import gather
 
         with guiding() as guide:
-            shown, empty = gather(source, scene, count=frames, guide=guide, at_least=robot.decode_side)
+            shown, empty = gather(
+                source, [] if scene is None else scene, count=frames, guide=guide, at_least=robot.decode_side
+            )
         if not daemon:
             robot.extractor  # noqa: B018  (loads while the photos are decoded)
         report = (daemon or robot).teach(label, shown, scene=empty, parent=parent)

@@ -1,4 +1,4 @@
-"""The running daemon of a memory, with the methods of a `Recognizer`."""
+"""The running daemon of a memory, with those methods of a `Recognizer` that change it."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lsne_edge import errors
 from lsne_edge.daemon.address import short_name, socket_path
 from lsne_edge.limits import MAX_UNPACKED_BYTES
-from lsne_edge.results import Box, ClassInfo, Detection, OnClash, Prediction, Report
+from lsne_edge.results import Box, OnClash, Report
 
 if TYPE_CHECKING:
     import httpx
 
-    from lsne_edge.sources.recording import Guidance
+    from lsne_edge.arrays import Image
+    from lsne_edge.sources.recording import Guide
 
 logger = logging.getLogger(__name__)
 
@@ -62,9 +63,6 @@ class Client:
         """The teaching page's address, with the token."""
         return self._ask("GET", "link").json()
 
-    def classes(self) -> list[ClassInfo]:
-        return [ClassInfo(**entry) for entry in self._ask("GET", "classes").json()]
-
     def forget(self, label: str) -> None:
         self._ask("DELETE", "classes", params={"label": label})
 
@@ -74,44 +72,28 @@ class Client:
     def undo(self) -> str:
         return self._ask("POST", "undo").json()["undone"]
 
-    def predict(self, frame: Any, *, rgb: bool = False) -> Prediction:
-        answer = self._ask("POST", "predict", content=_encode(frame, rgb)).json()
-        objects = [Detection(o["label"], o["score"], tuple(o["box"])) for o in answer["objects"]]
-        return Prediction(answer["label"], answer["score"], answer["nearest"], objects)
-
-    def correct(self, label: str, frame: Any, *, box: Box | None = None, rgb: bool = False) -> None:
-        self._ask("POST", "correct", params={"label": label, "box": box or ()}, content=_encode(frame, rgb))
+    def correct(self, label: str, path: Path, *, box: Box | None = None) -> None:
+        self._ask("POST", "correct", params={"label": label, "box": box or ()}, content=_read(path))
 
     def teach(
-        self,
-        label: str,
-        frames: Iterable[Any],
-        *,
-        scene: Iterable[Any] = (),
-        parent: str | None = None,
-        rgb: bool = False,
+        self, label: str, frames: Iterable[Image], *, scene: Iterable[Image] = (), parent: str | None = None
     ) -> Report:
+        import cv2
+
         groups = {"frames": list(frames), "scene": list(scene)}
-        size = sum(getattr(frame, "nbytes", 0) for group in groups.values() for frame in group)
+        size = sum(frame.nbytes for group in groups.values() for frame in group)
         kind = ".bmp" if size < MAX_UNPACKED_BYTES / 2 else ".jpg"  # without loss, if that fits a request
         files = [
-            (field, (f"{field} {number}", _encode(frame, rgb, kind)))
+            (field, (f"{field} {number}", cv2.imencode(kind, frame)[1].tobytes()))
             for field, group in groups.items()
             for number, frame in enumerate(group, 1)
         ]
         form = {"label": label} | ({} if parent is None else {"parent": parent})
         return _report(self._ask("POST", "teach", data=form, files=files).json())
 
-    def capture(
-        self,
-        label: str,
-        *,
-        count: int = 8,
-        parent: str | None = None,
-        guide: Callable[[Guidance], None] = lambda guidance: None,
-    ) -> Report:
+    def capture(self, label: str, *, count: int | None, parent: str | None, guide: Guide) -> Report:
         """Teach from the daemon's camera. Interrupting the call abandons the lesson."""
-        from lsne_edge.sources.recording import Guidance
+        from lsne_edge.sources.recording import DEFAULT_COUNT, Guidance
 
         done = threading.Event()
 
@@ -127,7 +109,8 @@ class Client:
         relay = threading.Thread(target=relay_guidance, daemon=True)
         relay.start()
         try:
-            answer = self._ask("POST", "capture", json={"label": label, "frames": count, "parent": parent})
+            lesson = {"label": label, "frames": count or DEFAULT_COUNT, "parent": parent}
+            answer = self._ask("POST", "capture", json=lesson)
         finally:
             done.set()
             relay.join()
@@ -162,19 +145,6 @@ def _read(path: str | os.PathLike[str]) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise errors.InputError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def _encode(frame: Any, rgb: bool, kind: str = ".bmp") -> bytes:
-    if isinstance(frame, bytes):
-        return frame
-    if isinstance(frame, str | os.PathLike):
-        return _read(frame)
-    import cv2
-
-    from lsne_edge.sources.images import load_image
-
-    image, _ = load_image(getattr(frame, "image", frame), rgb=rgb)
-    return cv2.imencode(kind, image)[1].tobytes()
 
 
 def _report(answer: dict[str, Any]) -> Report:

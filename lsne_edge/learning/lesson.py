@@ -10,7 +10,6 @@ import numpy as np
 from lsne_edge.arrays import Floats, Ints
 from lsne_edge.learning.gmm import Mixture
 
-LESSON_BYTES = 20_000
 SIBLING_LEAD = 0.02  # a fine label needs a logit this far above its siblings', and above its parent's
 COVERAGE = 0.1  # times log(children), taken off the parent's: it stands for the kinds not yet taught
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from lsne_edge.arrays import Floats, Ints
 
+MOMENTUM = 0.9
+
 
 def unit(x: Floats) -> Floats:
     """Rows scaled to length 1; a row of zeros stays so."""
@@ -37,7 +39,7 @@ def cross_entropy_gradient(logits: Floats, targets: Ints) -> Floats:
 class Sgd:
     """SGD with momentum and gradient dropout (Gen-LSNE, section 3.3), in place on `parameters`.
 
-    g ← momentum·g + gradient + decay·w, then w ← w − rate·M·g, where the mask M is drawn afresh at
+    g ← MOMENTUM·g + gradient + decay·w, then w ← w − rate·M·g, where the mask M is drawn afresh at
     each step and is 1 with probability `keep`.
     """
 
@@ -46,17 +48,16 @@ class Sgd:
         parameters: Sequence[Floats],
         rng: np.random.Generator,
         *,
-        momentum: float = 0.9,
         keep: float = 1.0,
         decay: float = 0.0,
     ) -> None:
         self.parameters, self.rng = parameters, rng
-        self.momentum, self.keep, self.decay = momentum, keep, decay
+        self.keep, self.decay = keep, decay
         self.velocities = [np.zeros_like(parameter) for parameter in parameters]
 
     def step(self, gradients: Sequence[Floats], rate: float) -> None:
         for parameter, velocity, gradient in zip(self.parameters, self.velocities, gradients, strict=True):
-            velocity *= self.momentum
+            velocity *= MOMENTUM
             velocity += gradient
             if self.decay:
                 velocity += self.decay * parameter

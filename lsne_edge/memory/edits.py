@@ -115,7 +115,7 @@ def unpack(memory: Memory, incoming: Pack, on_clash: OnClash) -> tuple[Memory, l
         taught[one.label] = old.merged(one) if old else one
         arrived.append(one.label)
     try:
-        return _holding(memory, taught.values()), arrived
+        return _holding(memory, taught.values()) if arrived else memory, arrived
     except ValueError as error:
         raise MemoryFileError(f"The class pack is damaged: {error}.") from error
 

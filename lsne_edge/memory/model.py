@@ -13,16 +13,17 @@ from lsne_edge.learning.base import Base
 from lsne_edge.learning.centres import Centres
 from lsne_edge.learning.expansion import Expansion
 from lsne_edge.learning.gmm import Mixture, components_within, fit_mixture, merge
-from lsne_edge.learning.lesson import LESSON_BYTES, Lesson, lineage
+from lsne_edge.learning.lesson import Lesson, lineage
 from lsne_edge.limits import MAX_BASE_CLASSES, MAX_INNER, MAX_TAUGHT_CLASSES
 from lsne_edge.vision.cards import Card
 
 PARTS = 32
-MISTAKE_BYTES = 25_000
+LESSON_BYTES, MISTAKE_BYTES = 20_000, 25_000
 
-# A class's presence, by how its object was found with no empty scene. What moved is surely an object,
-# what stood still in one place may be the place, and what stood out in several owes little to any.
-PRESENCE = {"moving": 1.0, "still": 0.8, "salient": 0.7}
+# How a class's object was found, where no empty scene showed it, and how well its parts must match before a
+# whole frame counts as it. What moved is surely an object, what stood still in one place may be the place,
+# and what stood out in several owes little to any.
+PRESENCE = {"": 0.0, "salient": 0.7, "still": 0.8, "moving": 1.0}
 
 View = Literal["whole", "masked"]
 
@@ -37,6 +38,10 @@ class Views:
     def __post_init__(self) -> None:
         if not 0 < self.shots < 2**40:
             raise ValueError("views need at least one shot")
+
+    @classmethod
+    def of(cls, embeddings: Floats, shots: int) -> Views:
+        return cls(fit_mixture(embeddings, components_within(LESSON_BYTES, embeddings.shape[1])), shots)
 
     def merged(self, other: Views) -> Views:
         size = components_within(LESSON_BYTES, self.mixture.means.shape[1])
@@ -53,14 +58,14 @@ class Taught:
     whole: Views | None = None
     masked: Views | None = None
     parts: Centres | None = None  # patch tokens of the object, by which it is found
-    presence: float = 0.0  # how well its parts must match before a whole frame counts as it; 1 is never
+    cue: str = ""  # a key of PRESENCE
     mistakes: Mixture | None = None  # views that the user said were not this class
 
     def __post_init__(self) -> None:
         if not (self.whole or self.masked or self.mistakes) or (self.masked is None) != (self.parts is None):
             raise ValueError(f"the class {self.label!r} is incomplete")
-        if not 0 <= self.presence <= 1:
-            raise ValueError(f"the presence of {self.label!r} is not a cosine")
+        if self.cue not in PRESENCE:
+            raise ValueError(f"the class {self.label!r} has an unknown cue")
 
     def merged(self, other: Taught) -> Taught:
         """Both sets of views as one class, no larger than either may be."""
@@ -77,7 +82,7 @@ class Taught:
             parts=self.parts.merged(other.parts, PARTS)
             if self.parts and other.parts
             else self.parts or other.parts,
-            presence=max(self.presence, other.presence),
+            cue=max(self.cue, other.cue, key=PRESENCE.__getitem__),
             mistakes=mistakes,
         )
 

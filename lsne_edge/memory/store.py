@@ -47,7 +47,9 @@ class Store:
         with self._locked():
             self._held = None  # a file system with a coarse clock can hide another writer's change
             old = self.load()
-            new = replace(edit(old), change=what, revision=uuid.uuid4().hex, previous=old.revision)
+            if (new := edit(old)) is old:  # the last real change stays open to undo
+                return old
+            new = replace(new, change=what, revision=uuid.uuid4().hex, previous=old.revision)
             earlier = self.path.read_bytes() if self.stamp() else format.encode(old)
             write_atomically({self._earlier: earlier, self.path: format.encode(new)}, like=self.path)
             self._held = self.stamp(), new

@@ -14,21 +14,30 @@ from lsne_edge.sources.recording import DEFAULT_COUNT, Guidance, Guide, record, 
 
 
 def gather(
-    spec: str | None, scene_spec: str | None, *, count: int | None, guide: Guide, at_least: int | None = None
+    shown: str | list[Image] | None,
+    scene: str | list[Image],
+    *,
+    count: int | None = None,
+    guide: Guide = lambda _: None,
+    at_least: int | None = None,
 ) -> tuple[Iterable[Image], list[Image]]:
-    """Frames of the object and of the empty scene. With no `count`, every photo is used, read as needed."""
-    scene: list[Image] = []
+    """Frames of the object and of the empty scene, each given as pictures or as the name of a source.
+
+    With no `count`, every photo is used, read as needed.
+    """
     scene_photos: set[Path] = set()
-    if scene_spec is not None:
-        with open_source(scene_spec, at_least=at_least) as source:
+    if isinstance(scene, str):
+        with open_source(scene, at_least=at_least) as source:
             scene = record_scene(source, live=source.live, guide=guide)
         if isinstance(source, Photos):
             scene_photos = {path.resolve() for path in source.paths}
-    with open_source(spec, at_least=at_least) as source:
+    if isinstance(shown, list):
+        return shown, scene
+    with open_source(shown, at_least=at_least) as source:
         if isinstance(source, Photos):
             source.paths = [path for path in source.paths if path.resolve() not in scene_photos]
             if not source.paths:
-                raise InputError("--scene should show the place without the object, not the same photos.")
+                raise InputError("The scene should show the place without the object, not the same photos.")
             if count is None or count >= len(source.paths):
                 return _every_photo(source), scene
         frames = _with_progress(source, guide)

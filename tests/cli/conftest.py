@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import cv2
 import pytest
 
+from lsne_bench.serving import write_clip
 from lsne_edge import Recognizer
 from lsne_edge.cli import main
 from lsne_edge.simulation import empty_frames, turning_frames
@@ -47,10 +48,7 @@ def media(tmp_path_factory):
         (root / folder).mkdir(parents=True)
         for index, frame in enumerate(frames):
             cv2.imwrite(str(root / folder / f"{index}.png"), frame)
-    writer = cv2.VideoWriter(str(root / "mug.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 10, SIZE)
-    for frame in turning_frames("mug", "office", 10, size=SIZE, seed=1):
-        writer.write(frame)
-    writer.release()
+    write_clip(root / "mug.mp4", turning_frames("mug", "office", 10, size=SIZE, seed=1))
     robot = Recognizer.open(root / "memory.npz")
     for name in ("mug", "ball"):
         robot.teach(name, folders[f"photos/{name}"], scene=[root / "empty/0.png"])

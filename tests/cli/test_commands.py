@@ -14,11 +14,10 @@ import pillow_heif
 import pytest
 from PIL import Image
 
+from lsne_bench.serving import LSNE_EDGE
 from lsne_edge import Recognizer
 from lsne_edge.cli.terminal import plain
 from lsne_edge.sources import open_source
-
-COMMAND = [sys.executable, "-m", "lsne_edge.cli"]
 
 
 def classes(cli, *more):
@@ -260,7 +259,7 @@ def test_a_file_name_cannot_drive_the_terminal(cli, media, taught, tmp_path):
 @pytest.mark.parametrize("argument", ["--help", "classes"])
 def test_light_commands_load_no_runtime_or_opencv(taught, argument):
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", *COMMAND[1:], argument], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", *LSNE_EDGE[1:], argument], capture_output=True, text=True
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "typer" in loaded
@@ -291,7 +290,9 @@ def test_without_opencv_the_error_gives_the_install_command(media):
 @pytest.mark.parametrize("ending", ["pipe closed", signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_predict_ends_quietly_with_a_playable_video(media, taught, tmp_path, ending):
     arguments = ["predict", *[media / "mug.mp4"] * 100, "--annotate", tmp_path / "out"]
-    with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [*LSNE_EDGE, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
         assert b"mug" in process.stdout.readline()
         if ending == "pipe closed":
             process.stdout.close()

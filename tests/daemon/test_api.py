@@ -4,9 +4,9 @@ import json
 import subprocess
 import urllib.error
 import urllib.request
+from dataclasses import asdict
 
 import httpx
-import numpy as np
 import onnx
 import pytest
 
@@ -52,7 +52,7 @@ def test_a_lesson_is_live_at_once_and_answers_as_python_does(server, photos, les
     direct = Recognizer.open(server.memory).predict(photo)
     assert list(answer) == ["source", "frame", "label", "score", "nearest", "objects"]
     assert answer["label"] == ODD
-    assert connect(server.memory).predict(photo) == direct
+    assert answer == {"source": "upload", "frame": 0, **json.loads(json.dumps(asdict(direct)))}
     server.wait_for(type="classes", taught=[ODD])
 
 
@@ -112,19 +112,17 @@ def test_classes_move_and_clashes_are_the_users_to_settle(server, lesson, tmp_pa
 
 def test_the_client_teaches_arrays_with_a_parent_and_raises_the_daemons_errors(server, lesson, tmp_path):
     client = connect(server.memory)
-    frames = [
-        np.ascontiguousarray(frame[..., ::-1]) for frame in simulation.turning_frames("can", "office", 2)
-    ]
-    report = client.teach("tall", frames, parent=ODD, rgb=True)
+    frames = simulation.turning_frames("can", "office", 2)
+    report = client.teach("tall", frames, parent=ODD)
     assert (report.label, report.frames) == ("tall", 2)
-    assert {entry.label: entry.parent for entry in client.classes()}["tall"] == ODD
-    assert client.predict(frames[0], rgb=True).label == "tall"
+    robot = Recognizer.open(server.memory)
+    assert (robot.memory.parents, robot.predict(frames[0]).label) == ({"tall": ODD}, "tall")
     assert "teach" in client.undo()
     assert not client.has_camera()
     with pytest.raises(UnknownLabelError):
         client.forget("tall")
     with pytest.raises(InputError, match="missing"):
-        client.predict(tmp_path / "missing.jpg")
+        client.correct(ODD, tmp_path / "missing.jpg")
 
 
 def test_evaluating_and_exporting_the_network(server, photos, lesson):

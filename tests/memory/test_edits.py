@@ -31,7 +31,7 @@ def cloud(seed, count=12, dim=CARD.dim):
 def lesson(label, seed=0, parent=None):
     views = Views(fit_mixture(cloud(seed), 9), 12)
     parts = fit_centres(unit(cloud(seed, 80, CARD.token_dim)), PARTS)
-    return Taught(label, 12, parent, views, views, parts, 0.6, mistakes_of(cloud(seed + 1, 4)))
+    return Taught(label, 12, parent, views, views, parts, "salient", mistakes_of(cloud(seed + 1, 4)))
 
 
 def base(*labels):

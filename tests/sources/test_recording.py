@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from lsne_bench.serving import write_clip
 from lsne_edge.errors import InputError, LimitError, SourceError
 from lsne_edge.simulation import empty_frames, turning_frames
 from lsne_edge.sources import Frame, open_source
@@ -98,7 +99,7 @@ def test_a_dim_room_is_not_black():
     assert record(filmed([image // 6 for image in MUG]), live=False).frames
 
 
-def test_a_frozen_picture_is_noticed_through_a_codec(tmp_path, write_clip):
+def test_a_frozen_picture_is_noticed_through_a_codec(tmp_path):
     with pytest.raises(SourceError, match="frozen"):
         record(open_source(str(write_clip(tmp_path / "frozen.mp4", [MUG[0]] * 60))), live=False)
 
@@ -120,8 +121,8 @@ def test_every_photo_is_used_but_black_ones_and_the_scene(tmp_path, caplog):
     photos = {f"{i:02}.png": MUG[5 * i] for i in range(12)} | {"cap.png": 0 * MUG[0], "empty/a.png": EMPTY[0]}
     for name, image in photos.items():
         cv2.imwrite(str(tmp_path / name), image)
-    frames, scene = gather(str(tmp_path), str(tmp_path / "empty"), count=None, guide=print)
+    frames, scene = gather(str(tmp_path), str(tmp_path / "empty"))
     assert (len(list(frames)), len(scene)) == (12, 1) and "cap.png is black" in caplog.text
-    assert len(gather(str(tmp_path), None, count=5, guide=print)[0]) == 5
+    assert len(gather(str(tmp_path), [], count=5)[0]) == 5
     with pytest.raises(InputError, match="same photos"):
-        gather(str(tmp_path), str(tmp_path), count=None, guide=print)
+        gather(str(tmp_path), str(tmp_path))

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lsne_bench.serving import write_clip
 from lsne_edge.errors import SourceError
 from lsne_edge.simulation import turning_frames
 from lsne_edge.sources import cameras, open_source, public_name, video
@@ -24,7 +25,7 @@ def distance(a, b):
 
 
 @pytest.fixture
-def clip(tmp_path, write_clip):
+def clip(tmp_path):
     return write_clip(tmp_path / "clip.mp4", FRAMES)
 
 
@@ -38,7 +39,7 @@ def test_a_clip_gives_every_frame_whatever_its_name(clip, name):
 
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])
-def test_a_phone_clip_is_turned_upright(tmp_path, write_clip, quarters):
+def test_a_phone_clip_is_turned_upright(tmp_path, quarters):
     clip = write_clip(tmp_path / "phone.mp4", [np.rot90(frame, quarters).copy() for frame in FRAMES])
     data = bytearray(clip.read_bytes())
     cos, sin = [(0, 1), (-1, 0), (0, -1)][quarters - 1]  # the track's display matrix, clockwise
@@ -49,7 +50,7 @@ def test_a_phone_clip_is_turned_upright(tmp_path, write_clip, quarters):
         assert distance(next(iter(source)).image, FRAMES[0]) < 8
 
 
-def test_a_clip_that_was_cut_short_is_reported(tmp_path, write_clip, caplog):
+def test_a_clip_that_was_cut_short_is_reported(tmp_path, caplog):
     clip = write_clip(tmp_path / "clip.avi", FRAMES * 4)
     clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
     assert 0 < len(list(open_source(str(clip)))) < 48

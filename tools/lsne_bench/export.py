@@ -28,7 +28,7 @@ TOLERANCE = 1e-3  # of the embedding's length
 Original = Callable[[torch.Tensor], torch.Tensor]
 
 
-def export(name: str, out: Path, pretrained: bool = True) -> tuple[Path, float]:
+def export(name: str, out: Path) -> tuple[Path, float]:
     """Write `name` into the folder `out`. Returns the file and its relative error against PyTorch.
 
     A shipped extractor becomes its weight-free graph. Any other name is a timm model, and becomes a complete
@@ -40,7 +40,7 @@ def export(name: str, out: Path, pretrained: bool = True) -> tuple[Path, float]:
             weights = find_weights(card)
             graph, original = (_dinov2 if card.patch else _shipped_timm)(card, weights)
         else:
-            card, graph, original = _other_timm(name, pretrained)
+            card, graph, original = _other_timm(name)
             weights = Path(scratch) / "weights.onnx"
             onnx.save(graph, weights)
         save_model(Path(scratch), *full_model(card, weights, graph))
@@ -93,7 +93,7 @@ def _shipped_timm(card: Card, weights: Path) -> tuple[onnx.ModelProto, Original]
     return trace(module, {"image": batch}, ["features"], export_params=False), module
 
 
-def _other_timm(name: str, pretrained: bool) -> tuple[Card, onnx.ModelProto, Original]:
+def _other_timm(name: str) -> tuple[Card, onnx.ModelProto, Original]:
     import timm
 
     name = name.removeprefix("timm/")
@@ -102,7 +102,7 @@ def _other_timm(name: str, pretrained: bool) -> tuple[Card, onnx.ModelProto, Ori
             f"There is no model {name!r}. Choose {', '.join(shipped_cards())}, or one of timm's."
         )
     try:
-        module = timm.create_model(name, pretrained=pretrained, num_classes=0, exportable=True).eval()
+        module = timm.create_model(name, pretrained=True, num_classes=0, exportable=True).eval()
     except Exception as error:  # the hub's errors share no base
         raise ModelError(f"Cannot load the weights of {name}: {error}") from error
     config = timm.data.resolve_model_data_config(module)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from lsne_edge.arrays import Floats, Ints
 from lsne_edge.errors import InputError
 from lsne_edge.learning.base import fit_base
 from lsne_edge.learning.expansion import DEFAULT, expand
-from lsne_edge.learning.gmm import Mixture, components_within, fit_mixture
 from lsne_edge.learning.head import Head
-from lsne_edge.learning.lesson import LESSON_BYTES, Lesson
+from lsne_edge.learning.lesson import Lesson
+from lsne_edge.memory.model import Views
 
 
 @dataclass(frozen=True)
@@ -55,23 +54,16 @@ def accuracy(right: Sequence[bool] | Floats, y: Ints, classes: Ints | None = Non
     return float(100 * np.mean([np.asarray(right)[y == k].mean() for k in scored])) if len(scored) else 0.0
 
 
-def remember(x: Floats) -> Mixture:
-    """The mixture that the product keeps of a lesson's embeddings."""
-    return fit_mixture(x, components_within(LESSON_BYTES, x.shape[1]))
-
-
 class Product(Method):
     """The shipped defaults. They have no settings to tune."""
-
-    grid: ClassVar[dict[str, Sequence[Any]]] = {}
 
     def __init__(self, base: Classes) -> None:
         self.network = fit_base((str(k), x) for k, x in enumerate(base))
 
     def teach(self, new: Classes) -> Scores:
-        lessons = [Lesson(f"new {k}", remember(x), len(x)) for k, x in enumerate(new)]
+        lessons = [Lesson(f"new {k}", Views.of(x, len(x)).mixture, len(x)) for k, x in enumerate(new)]
         return Head(self.network, expand(self.network, lessons, DEFAULT)).logits
 
     def bytes_for(self, x: Floats) -> int:
-        mixture = remember(x)
+        mixture = Views.of(x, len(x)).mixture
         return mixture.counts.nbytes + 2 * mixture.means.nbytes + self.network.weight[0].nbytes

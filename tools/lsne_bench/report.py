@@ -16,14 +16,11 @@ from matplotlib.lines import Line2D
 from lsne_bench.experiments import EXPERIMENTS
 from lsne_bench.job import Job
 from lsne_bench.result import Curves, Result, Table
-from lsne_edge.errors import InputError
 
 
 def run_and_report(job: Job) -> str:
     """Writes results.json, results.md and the plots into `job.out`, and returns the Markdown."""
     module = import_module(f"lsne_bench.experiments.{EXPERIMENTS[job.name].module}")
-    if job.changes and not hasattr(module, "Scale"):
-        raise InputError(f"{job.name} has no settings for --set.")
     job.out.mkdir(parents=True, exist_ok=True)
     start = time.monotonic()
     result: Result = module.run(job)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,14 +18,14 @@ import httpx
 from lsne_edge.arrays import Image
 from lsne_edge.errors import LsneError
 
-LSNE_EDGE = [sys.executable, "-c", "from lsne_edge.cli import main; main()"]
+LSNE_EDGE = [sys.executable, "-m", "lsne_edge.cli"]
 PATIENCE_S = 60.0
 
 Found = TypeVar("Found")
 
 
-def write_clip(path: Path, images: Iterable[Image], fps: float, size: tuple[int, int] = (640, 480)) -> Path:
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, size)
+def write_clip(path: Path, images: Sequence[Image], fps: float = 10) -> Path:
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, images[0].shape[1::-1])
     for image in images:
         writer.write(image)
     writer.release()

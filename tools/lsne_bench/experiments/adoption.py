@@ -13,6 +13,7 @@ from timm.data import ImageNetInfo
 
 from lsne_bench.datasets import Photo, read
 from lsne_bench.datasets.generated import generate
+from lsne_bench.export import normalised
 from lsne_bench.job import Job
 from lsne_bench.result import Result, Table, estimate
 from lsne_bench.sweep import progress
@@ -75,8 +76,7 @@ def run(job: Job) -> Result:
             Classifier(adopted.memory).logits(x),
         )
         picture = cv2.resize(read(held_out[0][0]), (SIDE, SIDE))
-        pixels = (picture[..., ::-1] / 255 - adopted.card.mean) / adopted.card.std
-        theirs = network(torch.tensor(pixels, dtype=torch.float32).permute(2, 0, 1)[None]).detach().numpy()
+        theirs = network(normalised(picture, adopted.card)).detach().numpy()
         error = np.abs(
             Classifier(adopted.memory).logits(adopted.extractor.embed(picture)[None]) - theirs
         ).max()

@@ -8,7 +8,7 @@ import numpy as np
 
 from lsne_bench.datasets import Dataset, dataset_for, layouts, read
 from lsne_bench.features import Backbone
-from lsne_bench.incremental import Embedded, accuracy, draw_shots, few_shots, remember, split_classes
+from lsne_bench.incremental import Embedded, accuracy, draw_shots, few_shots, split_classes
 from lsne_bench.job import Job
 from lsne_bench.result import Result, Table, estimate
 from lsne_bench.sweep import sweep
@@ -147,7 +147,7 @@ def _based(card: Card, classes: Iterable[tuple[int, Floats]]) -> Memory:
 
 
 def _taught(k: int, x: Floats, parent: str | None = None) -> Taught:
-    return Taught(str(k), len(x), parent, whole=Views(remember(x), len(x)))
+    return Taught(str(k), len(x), parent, whole=Views.of(x, len(x)))
 
 
 def _answers(memory: Memory, lessons: Sequence[Taught], x: Floats) -> Ints:

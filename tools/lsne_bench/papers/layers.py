@@ -17,9 +17,10 @@ from lsne_edge.learning.base import Base, standardise
 from lsne_edge.learning.expansion import Expansion, Recipe
 from lsne_edge.learning.gmm import fit_mixture
 from lsne_edge.learning.hidden import BATCH, DECAY, POWER, RATE
+from lsne_edge.learning.sgd import MOMENTUM
 
 Layers = list[Floats]  # matrix (d, h), offset (h,), weight (K, h), bias (K,)
-MIXTURES, MOMENTUM = 20, 0.9
+MIXTURES = 20
 SOFT_RATE, TEMPERATURE = 3e-3, 2.0
 
 

@@ -123,7 +123,7 @@ def time_volume(card: Scorecard, robot: Recognizer, photos: int, frames: int) ->
         for index in range(2):
             write_photos(folder / str(index), islice(cycle(pictures[index::2]), times * photos // 2))
         fits.append(lsne_edge("base", "fit", folder, "--memory", folder.with_suffix(".npz")))
-        clip = write_clip(folder.with_suffix(".mp4"), islice(cycle(pictures), times * frames), 30)
+        clip = write_clip(folder.with_suffix(".mp4"), list(islice(cycle(pictures), times * frames)), 30)
         clips.append(lsne_edge("predict", clip, "--json", "--memory", robot.path))
     for what, (short, long) in {
         f"`base fit` on {10 * photos:,} photos, against {photos}": fits,
