@@ -102,6 +102,14 @@ def test_an_object_is_learned_without_an_empty_view(tmp_path, scene_holds_it):
     assert robot.predict(showing("dice", "kitchen")).label is None
 
 
+@pytest.mark.parametrize(("name", "room"), [("apple", "office"), ("box", "lounge")])
+def test_a_swaying_object_is_learned_whole_though_its_stalk_or_print_changes_most(tmp_path, name, room):
+    robot = Recognizer.open(tmp_path / "m.npz")
+    robot.teach(name, turning_frames(name, room, 8))
+    frame, (box,) = render("workshop", [Placed(name, x=0.3, turn=30)])
+    assert [iou(found.box, box) > 0.7 for found in robot.predict(frame).objects] == [True]
+
+
 def test_a_room_is_a_class_too_and_an_object_in_it_comes_first(robot):
     robot.teach("lounge", empty_frames("lounge", 3))
     assert robot.predict(empty_frames("lounge", 1, seed=7)[0]).label == "lounge"

@@ -11,15 +11,12 @@ from lsne_edge.arrays import Floats, Mask
 from lsne_edge.learning.sgd import unit
 from lsne_edge.memory.prior import Probes, read_out
 from lsne_edge.vision.cutout import Matte
-from lsne_edge.vision.patches import OUTSIDE, blobs, outline, side_of, smooth, widen
+from lsne_edge.vision.motion import MOVED, agreed, change_in, sways
+from lsne_edge.vision.patches import OUTSIDE, blobs, flat, outline, side_of, smooth, widen
 
 NEW = 0.3  # a patch this far (1 − cosine) from every patch of the empty scene is something else
-ONE_PLACE = 0.82  # frames whose typical patch has so close a twin in the others show one place
-MOVED = 0.1  # how much more than the place the object must change between them
 SAME_THING = 0.4  # of the mean keys of one thing in two frames
-COMPARED = 5  # other frames that each frame is compared with
 LEAST_PATCHES = 2
-AGREED = 0.6
 LEAST_MOVING = 4  # frames needed to tell a thing from the gap that it left
 LIKE_BACKGROUND = 0.47
 STRAYED = 0.3  # how much more like the background than in other frames
@@ -41,13 +38,22 @@ def find_foreground(probes: Probes, frames: Sequence[Floats], scene: Sequence[Fl
     people = [_person(probes, tokens) for tokens in frames]
     if scene and (found := select("new", [_new(tokens, scene) for tokens in frames], people)):
         return found
-    change = _change(frames)
-    if change and len(frames) >= LEAST_MOVING and (found := select("moving", change, people)):
-        found = select("moving", _agreed(frames, found.outlines), people) or found
-        whole = [_completed(probes, *each) for each in zip(frames, change, found.outlines, strict=True)]
-        return select("moving", whole, people) or found
+    change = change_in(frames)
     salient = [_main_thing(probes, *each) for each in zip(frames, people, strict=True)]
-    return select("still" if change else "salient", salient, people)
+    main = select("still" if change else "salient", salient, people)
+    if not (change and len(frames) >= LEAST_MOVING and (found := select("moving", change, people))):
+        return main
+    found = select("moving", agreed(frames, found.outlines), people) or found
+    if main and sways(main.outlines, found.outlines, change):
+        found = main._replace(cue="moving")
+    else:
+        whole = [_completed(probes, *each) for each in zip(frames, change, found.outlines, strict=True)]
+        found = select("moving", whole, people) or found
+    mended = [  # a frame in which only a part was found gets the rest from the others
+        votes if odds is None else np.maximum(votes, odds / 8)
+        for votes, odds in zip(agreed(frames, found.outlines), found.outlines, strict=True)
+    ]
+    return select("moving", mended, people) or found
 
 
 def parts_of(frames: Sequence[Floats], mattes: Sequence[Matte], background: Floats) -> Floats:
@@ -91,54 +97,12 @@ def _likeness(tokens: Floats, background: Floats) -> Floats:
 
 def _new(tokens: Floats, scene: Sequence[Floats]) -> Floats:
     """Above 0 where a patch is unlike all of the scene. With the camera elsewhere, nothing is."""
-    distance = 1 - np.max([(tokens @ _flat(empty).T).max(axis=-1) for empty in scene], axis=0)
+    distance = 1 - np.max([(tokens @ flat(empty).T).max(axis=-1) for empty in scene], axis=0)
     usual = np.quantile(distance, 0.15)
     if usual > NEW:
         return -np.ones_like(distance)
     distance = smooth(distance)
     return distance - max(NEW, usual + 0.45 * (distance.max() - usual))
-
-
-def _change(frames: Sequence[Floats]) -> list[Floats] | None:
-    """Above 0 on what moves or turns against a place that stays. None if the place does not."""
-    if len(frames) < 2 or len({tokens.shape for tokens in frames}) > 1:
-        return None
-    steps = np.unique(np.linspace(1, len(frames) - 1, COMPARED).round().astype(int))
-    rows, cols, _ = frames[0].shape
-    at = np.indices((rows, cols)).reshape(2, -1).T
-    change, twins, closeness = [], [], []
-    for index, tokens in enumerate(frames):
-        others = (index + steps) % len(frames)
-        in_place = []
-        for other in others:
-            cosines = _flat(tokens) @ _flat(frames[other]).T
-            twin = cosines.argmax(axis=1)
-            shifted = (at + np.median(at[twin] - at, axis=0).round().astype(int)).clip(
-                0, (rows - 1, cols - 1)
-            )
-            near = (shifted[:, None] + np.indices((3, 3)).reshape(2, -1).T - 1).clip(0, (rows - 1, cols - 1))
-            in_place.append(np.take_along_axis(cosines, near @ (cols, 1), axis=1).max(axis=1))
-            twins.append(other * len(at) + twin)
-            closeness.append(cosines.max(axis=1))
-        change.append(1 - np.median(in_place, axis=0))
-    if np.median(closeness) < ONE_PLACE:
-        return None
-    # Background that the object often hides changes too, but its twins elsewhere do not.
-    shared = np.concatenate(change)[np.array(twins)].reshape(len(frames), len(steps), -1).mean(axis=1)
-    grids = [smooth(grid.reshape(rows, cols)) for grid in (np.array(change) + 2 * shared) / np.float32(3)]
-    usual, most = np.quantile(grids, 0.3), np.median([grid.max() for grid in grids])
-    return [grid - (usual + max(MOVED, 0.6 * (most - usual))) for grid in grids]
-
-
-def _agreed(frames: Sequence[Floats], outlines: Sequence[Floats | None]) -> list[Floats]:
-    """Above 0 where a patch's twins were taken for the object in most frames, as its backdrop's are not."""
-    voters = [(index, odds.ravel() > 0) for index, odds in enumerate(outlines) if odds is not None]
-    voters = voters[:: 1 + len(voters) // 9]
-    votes = [
-        [body[(tokens @ _flat(frames[voter]).T).argmax(axis=-1)] for voter, body in voters]
-        for tokens in frames
-    ]
-    return [smooth(np.array(some, np.float32).mean(axis=0)) - AGREED for some in votes]
 
 
 def _completed(probes: Probes, tokens: Floats, change: Floats, odds: Floats | None) -> Floats:
@@ -221,7 +185,3 @@ def _regions(evidence: Floats, person: Mask) -> list[tuple[Mask, float]]:
         if region.sum() >= LEAST_PATCHES and on_border < 0.4 * border.sum() and not sleeve:
             regions.append((region, float(weight[region].sum())))
     return regions
-
-
-def _flat(tokens: Floats) -> Floats:
-    return tokens.reshape(-1, tokens.shape[-1])

@@ -9,7 +9,7 @@ import numpy as np
 from lsne_edge.arrays import Floats, Mask
 from lsne_edge.learning.centres import Centres
 from lsne_edge.memory.prior import Probes
-from lsne_edge.vision.patches import blob_at, outline, peak_of, smooth, widen
+from lsne_edge.vision.patches import blob_at, flat, outline, peak_of, smooth, widen
 
 GOOD_MATCH = 0.68  # a place that matches some class's parts this well is worth a close look
 CORE = 0.12  # a seed is the patches within this of its peak
@@ -27,7 +27,7 @@ class Locator:
 
     def match(self, tokens: Floats) -> Floats:
         """(classes, rows, cols): each patch's cosine to the nearest part of each class."""
-        keys = self._probes.keys(tokens.reshape(-1, tokens.shape[-1])).T
+        keys = self._probes.keys(flat(tokens)).T
         return (self._parts @ keys).max(axis=0).reshape(-1, *tokens.shape[:2])
 
     def places(self, tokens: Floats, match: Floats) -> Iterator[Floats]:

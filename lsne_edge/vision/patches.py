@@ -26,6 +26,10 @@ def look(extractor: Extractor, image: Image, tokens: int = TOKENS) -> Look:
     return Look(embedding, unit(patches).reshape(len(pixels) // extractor.card.patch, -1, patches.shape[1]))
 
 
+def flat(tokens: Floats) -> Floats:
+    return tokens.reshape(-1, tokens.shape[-1])
+
+
 def smooth(grid: Floats) -> Floats:
     """Half a patch's own value and half its neighbourhood's, since single tokens are noisy."""
     return (grid + cv2.blur(grid, (3, 3))) / 2
