@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lsne_edge.arrays import Floats, Image
+from lsne_edge.errors import InputError
 from lsne_edge.learning.centres import fit_centres
 from lsne_edge.learning.sgd import unit
 from lsne_edge.memory.model import PARTS, Taught, Views, mistakes_of
 from lsne_edge.memory.prior import Prior, shipped_prior
 from lsne_edge.vision.cutout import cut_out, embed_object, from_afar, refine
 from lsne_edge.vision.extractor import Extractor
-from lsne_edge.vision.foreground import find_foreground, parts_of
+from lsne_edge.vision.foreground import find_foreground, left_the_view, parts_of
 from lsne_edge.vision.locate import Locator
 from lsne_edge.vision.patches import OUTSIDE, Look, look, smooth, widen
 from lsne_edge.vision.resize import TOKENS, scaled
@@ -48,7 +49,13 @@ def _study(
     probes = prior.probes
     assert probes
     looks = [look(extractor, image, tokens) for image in frames]
-    found = find_foreground(probes, [one.tokens for one in looks], empty)
+    grids = [one.tokens for one in looks]
+    found = find_foreground(probes, grids, empty)
+    if not (found and found.cue in ("new", "moving")) and left_the_view(probes, grids, empty):
+        raise InputError(
+            "The empty view held something that then left, and nothing came in its place. "
+            "Show the empty view first, and then the object."
+        )
     whole = None
     if not found or found.cue != "new":
         embeddings = [one.embedding for one in looks] if tokens == TOKENS else map(extractor.embed, frames)

@@ -110,6 +110,14 @@ def test_a_swaying_object_is_learned_whole_though_its_stalk_or_print_changes_mos
     assert [iou(found.box, box) > 0.7 for found in robot.predict(frame).objects] == [True]
 
 
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_room_that_the_object_has_left_is_not_learned_in_its_name(tmp_path, count):
+    robot = Recognizer.open(tmp_path / "m.npz")
+    with pytest.raises(InputError, match="empty view first"):
+        robot.teach("mug", empty_frames("kitchen", count), scene=turning_frames("mug", "kitchen", 40)[:3])
+    assert robot.classes() == []
+
+
 def test_a_room_is_a_class_too_and_an_object_in_it_comes_first(robot):
     robot.teach("lounge", empty_frames("lounge", 3))
     assert robot.predict(empty_frames("lounge", 1, seed=7)[0]).label == "lounge"

@@ -56,6 +56,14 @@ def find_foreground(probes: Probes, frames: Sequence[Floats], scene: Sequence[Fl
     return select("moving", mended, people) or found
 
 
+def left_the_view(probes: Probes, frames: Sequence[Floats], scene: Sequence[Floats]) -> bool:
+    """Whether the frames show one place, and it is the scene that holds something more."""
+    if not scene or (len(frames) > 1 and not change_in(frames)):
+        return False
+    found = find_foreground(probes, scene, frames)
+    return found is not None and found.cue == "new"
+
+
 def parts_of(frames: Sequence[Floats], mattes: Sequence[Matte], background: Floats) -> Floats:
     """The object's own tokens. One that is like the background would find the room, so it is left out."""
     covers = [matte.cover(*tokens.shape[:2]) for tokens, matte in zip(frames, mattes, strict=True)]
