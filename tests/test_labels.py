@@ -32,6 +32,12 @@ def test_label_files_as_windows_saves_them(tmp_path, encoding):
     assert read_labels(path) == ["tench, Tinca tinca", "茶碗"]
 
 
+def test_a_name_as_long_as_imagenets_longest_is_read(tmp_path):
+    name = "n02268443 " + "x" * 121
+    (tmp_path / "labels.txt").write_text(name)
+    assert read_labels(tmp_path / "labels.txt") == [name]
+
+
 def test_a_label_file_in_a_legacy_encoding_says_how_to_save_it(tmp_path):
     (tmp_path / "labels.txt").write_bytes("café\n".encode("cp1252"))
     with pytest.raises(InputError, match="Save it again as UTF-8"):

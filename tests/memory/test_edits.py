@@ -15,6 +15,7 @@ from lsne_edge.learning.base import fit_base
 from lsne_edge.learning.centres import fit_centres
 from lsne_edge.learning.gmm import fit_mixture
 from lsne_edge.learning.sgd import unit
+from lsne_edge.limits import MAX_LABEL_CHARS
 from lsne_edge.memory import edits, format
 from lsne_edge.memory.model import PARTS, Memory, Pack, Taught, Views, mistakes_of
 from lsne_edge.simulation import turning_frames
@@ -52,7 +53,7 @@ def size(memory):
 def test_a_class_stays_within_its_share_of_the_file_however_often_it_is_taught():
     few, many = Memory(CARD, base=base("a", "b")), Memory(CARD, base=base(*"abcdefghijkl"))
     assert (size(many) - size(few)) / 10 <= 16_000
-    grown = holding(*(lesson("茶" * 100, seed) for seed in range(20)), base=few.base)
+    grown = holding(*(lesson("茶" * MAX_LABEL_CHARS, seed) for seed in range(20)), base=few.base)
     assert size(grown) - size(few) <= 96_000
     assert grown.taught[0].frames == grown.taught[0].masked.mixture.counts.sum() == 240
 
