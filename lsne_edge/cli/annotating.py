@@ -37,10 +37,11 @@ class Annotator:
     def add(self, source: Source, frame: Frame, prediction: Prediction) -> None:
         if source.fps is None:
             photo = frame.image if frame.image.shape[1::-1] == frame.size else load_image(frame.source)[0]
-            write_picture(self._path_for(frame, PICTURES), annotate(photo, prediction))
+            subfolder = Path(frame.source).relative_to(source.name).parent
+            write_picture(self._path_for(frame, PICTURES, subfolder), annotate(photo, prediction))
             return
         if self._video is None:
-            self._video = _Video(self._path_for(frame, _VIDEOS), frame, source.fps, source.live)
+            self._video = _Video(self._path_for(frame, _VIDEOS, Path()), frame, source.fps, source.live)
         self._video.add(replace(frame, image=annotate(frame.image, prediction)))
 
     def end_source(self) -> None:
@@ -48,12 +49,15 @@ class Annotator:
         if video:
             video.close()
 
-    def _path_for(self, frame: Frame, suffixes: tuple[str, ...]) -> Path:
-        path = self._target
+    def _path_for(self, frame: Frame, suffixes: tuple[str, ...], subfolder: Path) -> Path:
+        path = self._target / subfolder
         if self._is_folder:
+            check_apart(path, self._specs if subfolder.parts else ())
+            path.mkdir(parents=True, exist_ok=True)
             stem = re.sub("[\x00-\x1f:\ud800-\udfff]", "_", Path(frame.source).stem)[:55]
-            self._uses[stem.casefold()] += 1
-            repeat = self._uses[stem.casefold()]
+            key = str(subfolder / stem).casefold()
+            self._uses[key] += 1
+            repeat = self._uses[key]
             path /= f"{stem}.annotated{f'-{repeat}' if repeat > 1 else ''}{suffixes[0]}"
         check_output(path, suffixes, self._memory, self._specs if path.exists() else ())
         return path

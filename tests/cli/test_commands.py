@@ -108,6 +108,11 @@ def test_predict_annotates_photos_and_clips(cli, media, taught):
     assert 0.005 < changed.mean() < 0.2
 
 
+def test_annotated_photos_keep_their_subfolders(cli, media, taught):
+    cli("predict", media / "photos", "--annotate", "out")
+    assert Path("out/mug/0.annotated.jpg").is_file() and Path("out/ball/0.annotated.jpg").is_file()
+
+
 def test_one_bad_source_fails_the_command_but_not_the_others(cli, media, taught):
     result = cli("predict", "gone.jpg", media / "photos/ball/0.png", status=1)
     assert "gone.jpg" in result.err and len(result.lines) == 1 and ": ball " in result.out
