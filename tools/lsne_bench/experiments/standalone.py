@@ -23,7 +23,7 @@ from lsne_edge.vision.runtime import Session, open_session
 @dataclass(frozen=True)
 class Scale:
     shots: int = 5
-    photos: int = 5  # test photos of each class, at most
+    photos: int = 100  # test photos of each class, at most
     taught: int = 25  # percent of the classes; the rest are the base
 
 
@@ -44,20 +44,21 @@ def run(job: Job) -> Result:
         shown = {
             kind: [p for k in ks for p in data.test.of_class(k, scale.photos)] for kind, ks in kinds.items()
         }
+        robots = [robot, Recognizer.open(memory, model=card, precision="fp32")]
         rows: list[Any] = [
-            [kind, len(photos), *_agreement(robot, session, photos)]
+            [kind, len(photos), *_agreement(robots, session, photos)]
             for kind, photos in shown.items()
             if photos
         ]
-    columns = ["Classes", "Photos", "Same `nearest`, %", "Same `label`, %"]
+    columns = ["Classes", "Photos", "Same `nearest`, %", "Same `label`, %", "In FP32: `nearest`", "`label`"]
     summary = f"{len(old)} base classes, and {count} taught from up to {scale.shots} photos"
     return Result(str(data), backbone.name, summary, [Table("Agreement with `predict`", columns, rows)])
 
 
-def _agreement(robot: Recognizer, session: Session, photos: list[Photo]) -> list[Estimate]:
+def _agreement(robots: list[Recognizer], session: Session, photos: list[Photo]) -> list[Estimate]:
     labels, same = json.loads(session.get_modelmeta().custom_metadata_map["labels"]), []
     for image in map(read, progress(photos, "Comparing", len(photos))):
         logits, known = session.run(["logits", "known"], {"image": image[..., ::-1].copy()})
-        best, said = labels[logits.argmax()], robot.predict(image)
-        same.append([best == said.nearest, (best if known else None) == said.label])
-    return [proportion(100 * share, len(same)) for share in np.mean(same, axis=0)]
+        best, answers = labels[logits.argmax()], [robot.predict(image) for robot in robots]
+        same.append([[best == said.nearest, (best if known else None) == said.label] for said in answers])
+    return [proportion(100 * share, len(same)) for share in np.mean(same, axis=0).ravel()]
