@@ -90,8 +90,8 @@ def _checked(
     blends = {i: np.median(_likeness(frames[i][body], background)) for i, body in found.items()}
     usual = np.median(list(blends.values()))
     objectness = np.median([read_out(frames[i][body], probes.objectness).mean() for i, body in found.items()])
-    if cue == "moving" and objectness < -0.2:  # the rim of a crate, as the camera moves over it
-        return None
+    if cue == "moving" and objectness < (0.2 if usual > LIKE_BACKGROUND else -0.2):
+        return None  # the rim of a crate or the stickers on its fruit, as the camera moves over it
     if cue == "salient" and usual > LIKE_BACKGROUND:  # one fruit of a pile
         return None
     kept = [odds if blends.get(index, 0) < usual + STRAYED else None for index, odds in enumerate(outlines)]
