@@ -122,15 +122,13 @@ class Sight:
     def _beside(self, whole: Seen, objects: list[Seen]) -> list[Seen]:
         """The objects that stand, given what the frame as a whole is."""
         if self._accepted(whole) and all(seen.label != whole.label for seen in objects):
-            # A cut-out is compared with no base class, so it can be a base class's look-alike.
+            # A cut-out is compared with no class that is only a whole frame, so it can be one's look-alike.
+            unseen = self.classifier.in_base(whole.row) or whole.label not in self._located
             objects = [
                 seen
                 for seen in objects
                 if self.classifier.score(seen.embedding, {whole.row}) < LOOK_ALIKE
-                or (
-                    seen.score > whole.score
-                    and not (self._photographed(seen.label) and self.classifier.in_base(whole.row))
-                )
+                or (seen.score > whole.score and not (unseen and self._photographed(seen.label)))
             ]
         if self._cue(whole.label) == "still":
             # A room taught from a fixed camera is found by its furniture, which must not outrank its guests.
