@@ -12,6 +12,7 @@ from lsne_edge.arrays import Floats
 from lsne_edge.vision.cards import Card
 
 Arrays = dict[str, Floats]
+ATTENTION = "DynamicQuantizeMatMul Reshape Transpose Split Transpose MatMul Softmax MatMul Transpose Reshape"
 
 
 class Builder:
@@ -111,7 +112,25 @@ def to_int8(model: onnx.ModelProto) -> onnx.ModelProto:
                 helper.make_node("DynamicQuantizeMatMul", inputs, node.output, domain="com.microsoft")
             )
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    return _rebuild(model, model.graph.node, known)
+    return _rebuild(model, _fuse_attention(list(model.graph.node), known), known)
+
+
+def _fuse_attention(nodes: list[onnx.NodeProto], known: Arrays) -> list[onnx.NodeProto]:
+    """The runtime's one operator for a quantised attention layer does the same sums with fewer copies."""
+    pattern = ATTENTION.split()
+    for start in reversed(range(len(nodes))):
+        layer = nodes[start : start + len(pattern)]
+        if [node.op_type for node in layer] != pattern:
+            continue
+        x, weight, scale, zero, bias = layer[0].input
+        width, heads, g = len(known[weight]), int(known[layer[3].input[1]][0]), Builder(weight)
+        levels, step, offset = (f"{x}/{part}" for part in ("levels", "step", "offset"))
+        quantise = helper.make_node("DynamicQuantizeLinear", [x], [levels, step, offset])
+        inputs = [g.Reshape(levels, [1, -1, width]), weight, bias, step, scale, "", offset, zero]
+        mixed = g.QAttention(*inputs, num_heads=heads, scale=1.0, domain="com.microsoft")
+        g.Reshape(mixed, [-1, width], output=layer[-1].output[0])
+        nodes[start : start + len(pattern)] = [quantise, *g.nodes]
+    return nodes
 
 
 def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -21,7 +21,7 @@ from lsne_edge.vision.providers import probe
 from lsne_edge.vision.runtime import hardware
 from lsne_edge.vision.weights import find_weights, keep_weights
 
-RECIPE = 1  # goes up whenever the same graph and weights would be built into a different model
+RECIPE = 2  # goes up whenever the same graph and weights would be built into a different model
 LEAST_COSINE = 0.98
 RECORD_FILE, FAILURE_FILE = "record.json", "failure.txt"
 

@@ -59,6 +59,22 @@ def test_int8_is_the_default_and_close_to_fp32_on_photos(extractor, exact, share
         assert cosine(tokens, expected[1]).mean() > 0.96
 
 
+def test_fused_attention_answers_as_its_parts_do_with_signed_or_unsigned_weights(extractor, monkeypatch):
+    card, rng = extractor.card, np.random.default_rng(0)
+    fused = graphs.to_int8(full_model(card, find_weights(card))[0])
+    assert [node.op_type for node in fused.graph.node].count("QAttention") == 11
+    monkeypatch.setattr(graphs, "ATTENTION", "Nothing")
+    apart = graphs.to_int8(full_model(card, find_weights(card))[0])
+    inputs = {
+        "patches": dead_leaves(0, 196, 30).reshape(30, -1),
+        "positions": rng.normal(0, 0.02, (30, card.token_dim)).astype(np.float32),
+    } | EVERY_TOKEN
+    expected = runtime.open_session(apart.SerializeToString()).run(None, inputs)[0]
+    for processor in (runtime.hardware("cpu"), "avx2"):
+        monkeypatch.setattr(runtime, "hardware", lambda _, processor=processor: processor)
+        assert cosine(runtime.open_session(fused.SerializeToString()).run(None, inputs)[0], expected) > 0.998
+
+
 @pytest.mark.parametrize("size", [(1, 1), (3000, 2), (640, 360)])
 def test_any_picture_gives_the_embedding_of_its_patches(extractor, size):
     image = dead_leaves(0, 3000, 360)[: size[1], : size[0]]
