@@ -38,7 +38,7 @@ class Scale:
     soak_fps: int = 2
 
 
-FULL = Scale(classes=9, clip_s=12, clip_fps=30, rounds=3, lessons=3, idle_s=10)
+FULL = Scale(classes=9, clip_s=12, clip_fps=30, rounds=7, lessons=3, idle_s=10)
 QUICK = Scale(classes=1, clip_s=1, clip_fps=24, rounds=1, lessons=1, idle_s=1)
 
 

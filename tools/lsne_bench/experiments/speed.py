@@ -21,7 +21,7 @@ from lsne_edge.vision.runtime import thread_count
 
 @dataclass(frozen=True)
 class Scale:
-    rounds: int = 3
+    rounds: int = 7
     frames: int = 12  # of each size, in each round
     objects: int = 9  # really taught
     lesson: int = 8  # frames to teach from
