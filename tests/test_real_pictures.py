@@ -51,3 +51,18 @@ def test_two_photos_name_a_thing_in_other_places(shared_data, tmp_path):
         )
         <= 0.1
     )
+
+
+def pan(photo):
+    height, width = photo.shape[:2]
+    for i in range(5):
+        centre = width * (0.3 + 0.1 * i), height * (0.5 + 0.2 * (-1) ** i)
+        move = cv2.getRotationMatrix2D(centre, 12 * (i - 2), 1.3 + 0.1 * (i % 3))
+        yield cv2.warpAffine(photo, move, (width, height), borderMode=cv2.BORDER_REFLECT)
+
+
+def test_a_pan_over_a_crate_seldom_takes_a_part_of_it_for_a_moving_object(shared_data, tmp_path):
+    robot = Recognizer.open(tmp_path / "m.npz")
+    for name in ("10", "11", "14", "17", "21", "22"):
+        robot.teach(name, list(pan(cv2.imread(str(shared_data / f"backgrounds/shop-{name}.jpg")))))
+    assert [one.cue for one in robot.memory.taught].count("moving") <= 2

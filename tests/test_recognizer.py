@@ -11,6 +11,8 @@ from lsne_edge import Recognizer
 from lsne_edge.boxes import iou
 from lsne_edge.classifier import Classifier
 from lsne_edge.errors import ClashError, InputError, MemoryFileError, UnknownLabelError
+from lsne_edge.memory.model import Memory, Taught, Views
+from lsne_edge.sight import Seen, Sight
 from lsne_edge.simulation import ROOMS, Placed, empty_frames, render, turning_frames
 
 HOMES = {"mug": "kitchen", "duck": "office", "bottle": "workshop"}
@@ -124,6 +126,20 @@ def test_a_room_is_a_class_too_and_an_object_in_it_comes_first(robot):
     assert robot.predict(empty_frames("workshop", 1)[0]).label is None
     assert "mug" in [one.label for one in robot.predict(showing("mug")).objects]
     assert robot.predict(showing("mug")).label == "mug"
+
+
+def test_a_pile_outranks_a_photographed_look_alike_in_it_but_not_another_thing(tmp_path):
+    robot = Recognizer.open(tmp_path / "m.npz")
+    robot.teach("ball", [showing("ball", room) for room in ROOMS])
+    balls = [Placed("ball", x, y, 0.45) for y in (0.25, 0.75) for x in (0.17, 0.5, 0.83)]
+    alike, other = map(robot.extractor.embed, (render("office", balls)[0], showing("mug")))
+    pile = Taught("pile", 1, whole=Views.of(alike[None], 1))
+    sight = Sight(
+        robot.extractor, Classifier(Memory(robot.card, taught=(*robot.memory.taught, pile))), 256, 0.5
+    )
+    whole = Seen(*sight.classifier.judge(alike, "whole"), alike, (0, 0, 640, 480))._replace(score=0.6)
+    found = [Seen("ball", 0.9, 0, embedding, (0, 0, 99, 99)) for embedding in (alike, other)]
+    assert [len(sight._beside(whole, [one])) for one in found] == [0, 1]
 
 
 def test_rgb_arrays_paths_and_bytes_agree(original, tmp_path):
