@@ -30,15 +30,18 @@ from lsne_edge.paths import memory_path
 from lsne_edge.recognizer import Recognizer
 
 logger = logging.getLogger(__name__)
+libc = ctypes.CDLL(None)
 
 TICK_S = 0.2
 TICKS_PER_TRIM = 15
+M_ARENA_MAX = -8  # of malloc.h
 JOIN_S = 5.0
 RECOGNIZER_SETTINGS = {"model", "weights", "provider", "precision", "resolution", "strictness"}
 
 
 def run(settings: Settings) -> None:
     """Serve until SIGINT or SIGTERM. If a part fails, stop the rest and raise its error."""
+    libc.mallopt(M_ARENA_MAX, 1)  # one heap for all threads, since only the first can be trimmed in full
     memory, notifier = memory_path(settings.memory), Notifier()
     with ExitStack() as stack:
         try:
@@ -128,7 +131,7 @@ def _warm_up_and_watch(service: Service) -> None:
 
 
 def _supervise(service: Service, crew: _Crew, notifier: Notifier) -> None:
-    health, ticks, libc = "", itertools.count(), ctypes.CDLL(None)
+    health, ticks = "", itertools.count()
     while not crew.dismissed:
         service.announce_changes()
         if health != (health := service.health):
@@ -136,7 +139,7 @@ def _supervise(service: Service, crew: _Crew, notifier: Notifier) -> None:
         if not service.watcher.hung:
             notifier.alive()
         if next(ticks) % TICKS_PER_TRIM == 0:
-            libc.malloc_trim(0)  # each thread's heap would keep what its largest lesson or upload needed
+            libc.malloc_trim(0)  # the heap would keep what the largest lesson or upload needed
         service.stop.wait(TICK_S)
 
 

@@ -78,6 +78,7 @@ def open_session(
     options = ort.SessionOptions()
     options.log_severity_level = 4  # failures arrive as exceptions
     options.intra_op_num_threads = thread_count() if provider == "cpu" else 1
+    options.enable_mem_pattern = provider != "cpu"  # a block for each size of cut-out makes memory creep up
     options.add_session_config_entry("session.force_spinning_stop", "1")  # spin within a frame, not between
     if "vnni" not in hardware("cpu"):  # signed 8-bit weights saturate on such x86 cores; unsigned are slower
         options.add_session_config_entry("session.x64quantprecision", "1")
