@@ -17,9 +17,10 @@ def seconds(work: Callable[..., object], *arguments: Any) -> float:
 def side_by_side(
     works: Mapping[Any, tuple[Callable[[Any], object], Sequence[Any]]], rounds: int
 ) -> dict[Any, float]:
-    """Milliseconds per item for each named function over its items: the median of the rounds' means.
+    """Milliseconds per item for each named function over its items: the mean of all rounds.
 
     The functions take turns in each round, so that a slow spell of the machine falls on all of them.
+    A median could land on a slow round for one function and on a quick round for the next.
     """
     times: dict[Any, list[float]] = {name: [] for name in works}
     for _ in range(rounds):
@@ -27,4 +28,4 @@ def side_by_side(
             time.sleep(SETTLE_SECONDS)
             work(items[0])
             times[name].append(statistics.mean(seconds(work, item) for item in items))
-    return {name: 1000 * statistics.median(values) for name, values in times.items()}
+    return {name: 1000 * statistics.mean(values) for name, values in times.items()}
