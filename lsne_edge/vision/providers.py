@@ -1,8 +1,8 @@
 """Runs a prepared model on its provider, behind one interface."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,13 @@ def open_runner(model: Path, card: Card, provider: str, precision: str) -> Runne
         settings = _tensorrt_settings(model.parent, card, precision)
     elif provider == "cuda":
         settings = _cuda_settings(precision)
-    return partial(run_session, open_session(model, provider, settings))
+    session, turn = open_session(model, provider, settings), threading.Lock()
+
+    def run(inputs: dict[str, Any]) -> list[Floats]:
+        with turn:  # runs that overlap each take working memory, which the runtime never gives back
+            return run_session(session, inputs)
+
+    return run
 
 
 def probe(provider: str) -> None:
