@@ -73,7 +73,7 @@ def run(job: Job) -> Result:
     return Result(
         data=data,
         backbone=f"{robot.card.name} ({extractor.provider}, {extractor.precision})",
-        scale=f"Means of {scale.rounds} rounds of {scale.frames} frames, on {thread_count()} threads",
+        scale=f"{scale.rounds} rounds of {scale.frames} frames, on {thread_count()} threads",
         tables=card.all_tables(),
         values=card.values,
     )
